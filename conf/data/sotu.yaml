@@ -1,0 +1,2 @@
+# The State of the Union addresses: 2M words, offline. Classifiers learn the party.
+name: sotu

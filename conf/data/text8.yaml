@@ -1,0 +1,2 @@
+# 17M words of Wikipedia on one line, downloaded once.
+name: text8

@@ -1,0 +1,108 @@
+"""Each fused kernel against the module's own gradient, on the same batch."""
+
+import numpy as np
+import pytest
+import torch
+
+from tests.support import ENVIRONMENT, LECTURE, ROOT, make_task, python, topical
+from w2v_torch.data.sampler import Windows
+from w2v_torch.training.autograd import AutogradStep
+from w2v_torch.training.fused import CpuWindowStep, CudaWindowStep
+
+HAS_GPU = torch.cuda.is_available()
+KERNELS = [
+    pytest.param(CpuWindowStep, "cpu", id="numba"),
+    pytest.param(CudaWindowStep, "cuda", id="triton", marks=pytest.mark.gpu),
+    pytest.param(CudaWindowStep, "cpu", id="interpreted", marks=pytest.mark.skipif(HAS_GPU, reason="a card runs it")),
+]
+
+
+def stepped(make_step, device, batch, lr, texts, **keywords):
+    """The loss, and how each table moved, after one step from the same random weights."""
+    task = make_task(texts, device=device, **keywords)
+    generator = torch.Generator().manual_seed(1)
+    for parameter in task.module.parameters():
+        parameter.data.copy_(torch.randn(parameter.shape, generator=generator) * 0.3)
+    task.minibatch = 10**6
+    task.hits = {name: hits * 0 for name, hits in task.hits.items()}  # no crowding
+    before, batch = task.weights(), batch(task)
+    if make_step is CudaWindowStep:
+        pytest.importorskip("triton")
+        batch = Windows(*(torch.tensor(part, device=device) for part in batch))
+    step = make_step(task)
+    if make_step is CudaWindowStep:
+        step.programs = 3
+    loss, count = step(batch, lr)
+    return float(loss), int(count), [task.weights()[name] - before[name] for name in before]
+
+
+def assert_agree(kernel, device, batch, lr, texts, tolerance, **keywords):
+    loss, count, changes = stepped(kernel, device, batch, lr, texts, **keywords)
+    true_loss, true_count, true_changes = stepped(AutogradStep, "cpu", batch, lr, texts, **keywords)
+    assert count == true_count > 0
+    assert loss == pytest.approx(true_loss, rel=tolerance)
+    for change, expected in zip(changes, true_changes, strict=True):
+        assert np.linalg.norm(change - expected) < tolerance * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize(("kernel", "device"), KERNELS)
+@pytest.mark.parametrize("model", ["skipgram", "cbow", "fasttext"])
+@pytest.mark.parametrize(
+    ("dim", "negatives", "window", "decay"),
+    [(7, 5, 2, 0.0), (100, 5, 5, 0.5), (33, 17, 9, 0.1), (300, 1, 1, 0.0)],
+)
+def test_a_batch_moves_the_weights_as_autograd_does(kernel, device, model, dim, negatives, window, decay):
+    # The kernels step window by window, which is the same to first order in the rate.
+    assert_agree(
+        kernel, device, lambda task: task.sampler.draw(np.array([3, 0, 7]), 5), 1e-4, topical(30)[0], 0.015,
+        model=model, dim=dim, negatives=negatives, window=window, weight_decay=decay,
+    )  # fmt: skip
+
+
+@pytest.mark.parametrize("model", ["skipgram", "cbow", "fasttext"])
+def test_one_window_with_repeated_rows_is_exact_at_a_large_rate(model):
+    targets = np.array([[1] * 6, [1] * 6, [2, 3, 3, 2, 0, 3], [4] * 6, [1] * 6], np.int32)
+    reach = np.array([0, 0, 2, 0, 0], np.int32)
+    batch = Windows(targets, reach, reach)
+    keywords = {"model": model, "dim": 7, "window": 2}
+    assert_agree(CpuWindowStep, "cpu", lambda _: batch, 0.5, LECTURE, 2e-5, **keywords)
+
+
+@pytest.mark.parametrize(("kernel", "device"), [*KERNELS, (AutogradStep, "cpu")])
+@pytest.mark.parametrize("spans", [1, 9])
+def test_the_loss_of_an_untrained_model_is_six_log_two(kernel, device, spans):
+    task = make_task(topical(30)[0], device=device, dim=7)
+    batch = task.sampler.draw(np.arange(spans), 0)
+    if kernel is CudaWindowStep:
+        pytest.importorskip("triton")
+        batch = Windows(*(torch.tensor(part, device=device) for part in batch))
+    loss, count = kernel(task)(batch, 0.0)
+    assert float(loss / count) == pytest.approx(6 * np.log(2), rel=1e-5)
+
+
+def test_the_kernel_needs_no_wide_vectors(tmp_path):
+    plain = ENVIRONMENT | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
+    program = f"""
+import pytest, w2v_torch.kernels.simd as simd
+assert simd.LANES == 8
+raise SystemExit(pytest.main(["-p", "no:cacheprovider", {__file__!r}, "-k", "repeated_rows or (33 and numba)"]))
+"""
+    done = python("-c", program, env=plain, cwd=ROOT)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_triton_kernel_compiles_for_an_h100_at_its_largest_tile():
+    pytest.importorskip("triton")
+    program = """
+import triton
+from triton.backends.compiler import GPUTarget
+from w2v_torch.kernels import negative_sampling_cuda as cuda
+kinds = ["*fp32"] * 4 + ["*i64"] + ["*i32"] * 5 + ["*fp32"] + ["fp32"] * 2 + ["i32"] * 3
+signature = dict(zip(cuda.step.arg_names, kinds + ["constexpr"] * 4, strict=True))
+for pooled, window, dim in [(False, 5, 512), (True, 1, 16)]:
+    source = triton.compiler.ASTSource(cuda.step, signature, cuda.tile_shape(window, dim) | {"POOLED": pooled})
+    kernel = triton.compile(source, GPUTarget("cuda", 90, 32), {"num_warps": 8, "num_stages": 1})
+    assert kernel.asm["cubin"] and kernel.metadata.shared <= 227 * 1024, kernel.metadata.shared
+"""
+    done = python("-c", program, env=ENVIRONMENT | {"TRITON_INTERPRET": "0"})
+    assert done.returncode == 0, done.stderr

@@ -1,0 +1,54 @@
+"""Small synthetic data with a structure that a model must find, and ways to run the program."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from w2v_torch.config import from_keywords
+from w2v_torch.training.run import prepare
+
+ROOT = Path(__file__).parent.parent
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
+ENVIRONMENT = os.environ | {"PYTHONPATH": os.pathsep.join([str(ROOT), *sys.path])}
+LECTURE = [
+    "make america great again",
+    "make america great",
+    "america is great",
+    "great banana split",
+    "eat banana daily",
+    "great job again",
+]
+_rng = np.random.default_rng(0)
+TOPICS = [["".join(_rng.choice(list("bcdfgklmnprstvaeiou"), 6)) for _ in range(10)] for _ in range(6)]
+
+
+def topical(lines=600, seed=0, length=10):
+    """Texts that each draw on one topic's words, and their topics."""
+    rng = np.random.default_rng(seed)
+    topics = rng.integers(len(TOPICS), size=lines)
+    return [" ".join(rng.choice(TOPICS[t], length)) for t in topics], [f"t{t}" for t in topics]
+
+
+def purity(vectors):
+    """The share of each word's five nearest neighbours that are of its own topic."""
+    near = [(topic, vectors.most_similar(word, k=5)) for topic in TOPICS for word in topic]
+    return np.mean([other in topic for topic, ranking in near for other, _ in ranking])
+
+
+def make_task(data, labels=None, device="cpu", **keywords):
+    return prepare(from_keywords(keywords), data, labels, torch.device(device))
+
+
+def write_lines(name, lines):
+    Path(name).write_text("\n".join(lines) + "\n", encoding="utf-8")
+    return str(name)
+
+
+def python(*arguments, **options):
+    options = {"env": ENVIRONMENT, "capture_output": True, "text": True, "timeout": 200} | options
+    return subprocess.run([sys.executable, *arguments], **options)

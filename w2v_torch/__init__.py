@@ -1,0 +1,39 @@
+"""Word embeddings and text classifiers as plain PyTorch modules, trained by fused kernels."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from w2v_torch.api import evaluate, load, resume, train
+    from w2v_torch.data.encoder import Encoder
+    from w2v_torch.data.matrices import cooccurrence_matrix, ppmi, term_document_matrix
+    from w2v_torch.errors import W2VError
+    from w2v_torch.inference.classifier import Classifier
+    from w2v_torch.inference.language_model import LanguageModel
+    from w2v_torch.inference.vectors import Vectors
+
+_HOMES = {
+    "api": ["train", "load", "resume", "evaluate"],
+    "data.encoder": ["Encoder"],
+    "data.matrices": ["term_document_matrix", "cooccurrence_matrix", "ppmi"],
+    "errors": ["W2VError"],
+    "inference.classifier": ["Classifier"],
+    "inference.language_model": ["LanguageModel"],
+    "inference.vectors": ["Vectors"],
+}
+__all__ = [
+    "Classifier", "Encoder", "LanguageModel", "Vectors", "W2VError", "cooccurrence_matrix",
+    "evaluate", "load", "ppmi", "resume", "term_document_matrix", "train",
+]  # fmt: skip
+
+
+def __getattr__(name: str) -> Any:
+    """Import a name when it is first used, so that `w2v --help` does not wait for NumPy."""
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,49 @@
+"""The Python interface. It does not use Hydra, so it also works inside a user's own Hydra app."""
+
+import os
+from typing import Any
+
+from w2v_torch.config import from_keywords
+from w2v_torch.data import files
+from w2v_torch.data.sources import is_path
+from w2v_torch.errors import W2VError
+from w2v_torch.inference.loading import load
+
+__all__ = ["evaluate", "load", "resume", "train"]
+
+
+def train(data: Any = None, labels: Any = None, **keywords: Any) -> Any:
+    """Train on a path, texts, token lists or a DataFrame; with no data, on the demo corpus.
+
+    Keywords are the last parts of the keys that `w2v --help` lists, plus `model=` and
+    `optimizer=`. Returns a `Vectors`, `Classifier` or `LanguageModel`. Nothing is written
+    unless `out=` names a folder.
+    """
+    if labels is not None:
+        keywords.setdefault("model", "softmax_regression")
+    if data is not None and "path" in keywords:
+        raise W2VError("give the data or path=, not both")
+    if is_path(data):
+        keywords["path"], data = data, None
+    settings = from_keywords(keywords)
+    from w2v_torch.evaluation.report import score_run
+    from w2v_torch.training.run import start_run
+
+    model, folder = start_run(settings, data, labels, keep=settings.out is not None)
+    if settings.data.test_path:
+        model.scores = score_run(model, settings, folder)
+    return model
+
+
+def resume(run: str | os.PathLike[str], data: Any = None, labels: Any = None) -> Any:
+    """Finish a stopped run. Data that was given in memory must be given again."""
+    from w2v_torch.training.run import resume_run
+
+    return resume_run(files.locate(run), data, labels)
+
+
+def evaluate(model: Any, data: Any = None, labels: Any = None, **options: Any) -> dict[str, Any]:
+    """What `w2v evaluate --json` prints, for a model or the path of one."""
+    from w2v_torch.evaluation.report import score
+
+    return score(load(model) if is_path(model) else model, data, labels, **options)

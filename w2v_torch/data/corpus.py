@@ -1,0 +1,138 @@
+"""A corpus, encoded once to word ids in a temporary file, so that memory does not grow with it."""
+
+import os
+import tempfile
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import IO
+
+import numpy as np
+
+from w2v_torch.config import DataSettings
+from w2v_torch.data.phrases import END, Phrases, find_phrases
+from w2v_torch.data.sources import Source, Tally, is_path, read_blocks
+from w2v_torch.data.tokenizer import Tokenizer
+from w2v_torch.data.tokens import map_ahead, numbering, tokenize_block
+from w2v_torch.errors import W2VError
+
+_SLAB = 1 << 21  # ids handled at a time
+_DROPPED = END - 1
+
+
+@dataclass
+class Corpus:
+    words: list[str]  # the commonest first, after any that came from an earlier model
+    counts: np.ndarray
+    ids: np.ndarray  # int32, with END after each line
+    tokenizer: Tokenizer
+    tally: Tally
+    fingerprint: int
+
+    @property
+    def size(self) -> int:
+        return int(self.counts.sum())
+
+    def require_pairs(self) -> None:
+        if len(self.ids) == 2 * self.size:  # an END after every word
+            raise W2VError("no line has two words that were kept, so no word has a context")
+
+
+def default_min_count(tokens: int) -> int:
+    return 1 if tokens < 10_000 else 3 if tokens < 500_000 else 5
+
+
+def encode_corpus(
+    source: Source,
+    data: DataSettings,
+    threads: int = 1,
+    *,
+    tokenizer: Tokenizer | None = None,
+    known: Sequence[str] = (),
+    unknown: str | None = None,
+) -> Corpus:
+    """`known` words keep their ids however rare. Other rare ones become `unknown`, or vanish."""
+    tokenizer = tokenizer or Tokenizer.from_settings(data)
+    tally, index = Tally(), numbering()
+    for word in known:
+        index[word]
+    with tempfile.TemporaryFile() as file:
+
+        def first_pass() -> Iterator[np.ndarray]:
+            blocks = read_blocks(source, data)
+            for part in map_ahead(lambda block: tokenize_block(block, tokenizer), blocks, threads):
+                tally.tokens_dropped += part.overlong
+                yield part.renumbered(map(index.__getitem__, part.types))
+
+        counts, tally.rows = _write(file, first_pass(), index)
+        tally.tokens = int(counts.sum()) + tally.tokens_dropped
+        if not counts.any():
+            raise W2VError(f"{source if is_path(source) else 'the corpus'} holds no words")
+        min_count = data.min_count or default_min_count(tally.tokens)
+
+        if data.phrases and not tokenizer.phrases:
+            phrases = find_phrases(_slabs(file), list(index), counts, min_count)
+            tokenizer = replace(tokenizer, phrases=phrases)
+        if tokenizer.phrases:
+            counts, _ = _write(file, _joined(file, Phrases(tokenizer.phrases, index)), index)
+
+        types = list(index)
+        new = np.flatnonzero(counts[len(known) :] >= min_count) + len(known)
+        kept = np.append(np.arange(len(known)), new[np.argsort(-counts[new], kind="stable")])
+        if not counts[kept].any():
+            raise W2VError(
+                f"every word occurs under {min_count} times; set data.min_count={counts.max()} "
+                "or lower, or give more text"
+            )
+        words, rare = [types[at] for at in kept], int(counts.sum() - counts[kept].sum())
+        if unknown is not None and unknown not in words:
+            words.append(unknown)
+        tally.tokens_dropped += rare if unknown is None else 0
+        final = np.full(len(types) + 1, words.index(unknown) if unknown else _DROPPED, np.int32)
+        final[kept], final[END] = np.arange(len(kept)), END
+        counts, lines = _write(file, _without_gaps(final.take(s) for s in _slabs(file)), words)
+        tally.rows_dropped = tally.rows - lines
+        ids = np.asarray(np.memmap(file, np.int32, "r"))
+    spelling = zlib.crc32("\n".join(words).encode("utf-8", "surrogatepass"))
+    return Corpus(words, counts, ids, tokenizer, tally, zlib.crc32(ids.data, spelling))
+
+
+def _write(
+    file: IO[bytes], slabs: Iterable[np.ndarray], types: Sequence[str] | dict[str, int]
+) -> tuple[np.ndarray, int]:
+    """Replace the file's ids, never ahead of a reader of it. Return word counts and lines."""
+    counts, size = np.zeros(1, np.int64), 0
+    for ids in slabs:
+        found = np.bincount(ids + 1, minlength=len(types) + 1)
+        found[: len(counts)] += counts
+        file.seek(size)
+        counts, size = found, size + file.write(ids.data)
+    file.truncate(size)
+    file.flush()
+    return counts[1:], int(counts[0])
+
+
+def _slabs(file: IO[bytes]) -> Iterator[np.ndarray]:
+    for at in range(0, file.seek(0, os.SEEK_END), 4 * _SLAB):
+        file.seek(at)
+        yield np.frombuffer(file.read(4 * _SLAB), np.int32)
+
+
+def _joined(file: IO[bytes], phrases: Phrases) -> Iterator[np.ndarray]:
+    held = np.empty(0, np.int32)  # a slab's last word may pair with the next one's first
+    for slab in _slabs(file):
+        ids = phrases.join(np.append(held, slab))
+        yield ids[:-1]
+        held = ids[-1:]
+    yield held
+
+
+def _without_gaps(slabs: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    """Leave out the dropped words, and the lines that are then empty."""
+    previous = END
+    for ids in slabs:
+        ids = ids[ids != _DROPPED]
+        ends = np.flatnonzero(ids == END)
+        empty = ends[np.where(ends > 0, ids[ends - 1], previous) == END]
+        previous = ids[-1] if len(ids) else previous
+        yield np.delete(ids, empty) if len(empty) else ids

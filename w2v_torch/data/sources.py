@@ -1,0 +1,188 @@
+"""The one way of reading input: from a path, texts, token lists or a DataFrame to documents."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from w2v_torch.config import DataSettings
+from w2v_torch.data import files, tables
+from w2v_torch.data.delimited import DELIMITERS, split_line
+from w2v_torch.data.tables import ITEM_SEPARATOR, Row
+from w2v_torch.errors import W2VError
+
+log = logging.getLogger(__name__)
+
+LABEL_PREFIX = "__label__"
+Source = str | os.PathLike[str] | Iterable[Any]
+Document = str | Sequence[str]  # a text, or its tokens
+Block = str | list[Sequence[str]]  # lines of text, or lists of tokens
+
+
+@dataclass
+class Tally:
+    """What a run read and what it left out."""
+
+    rows: int = 0
+    rows_dropped: int = 0
+    tokens: int = 0
+    tokens_dropped: int = 0
+
+    def report(self) -> None:
+        message = f"read {self.rows:,} rows and {self.tokens:,} tokens; "
+        message += f"dropped {self.rows_dropped:,} empty or incomplete rows "
+        message += f"and {self.tokens_dropped:,} rare or overlong tokens"
+        log.log(logging.WARNING if self.rows_dropped else logging.INFO, message)
+
+
+def is_path(source: object) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def is_frame(source: object) -> bool:
+    return hasattr(source, "columns")
+
+
+def column_names(data: DataSettings, labelled: bool) -> list[str]:
+    """The columns to read: the text, its pair if it has one, then the label if it is wanted."""
+    names = [data.text_column or "text", *filter(None, [data.pair_column])]
+    return [*names, data.label_column or "label"] if labelled else names
+
+
+def read_rows(source: Any, data: DataSettings, labelled: bool) -> Iterator[list[Row]]:
+    """Batches of rows with the cells of `column_names`, from a path or a DataFrame."""
+    columns = column_names(data, labelled)
+    if is_frame(source):
+        yield from _in_batches(tables.frame_rows(source, columns))
+        return
+    paths, root = files.find_files(source), files.locate(source)
+    by_folder = root.is_dir() and len({path.relative_to(root).parts[0] for path in paths if path.parent != root}) > 1
+    for path in paths:
+        rows, text = _open(path, data, labelled)
+        if rows is not None:
+            yield from _in_batches(rows)
+        elif by_folder and not data.pair_column:
+            label = path.relative_to(root).parts[0] if path.parent != root else ""
+            yield [["".join(text), label][: len(columns)]]
+        elif len(columns) > 1:
+            lines = chain.from_iterable(files.line_batches(text, path))
+            yield from _in_batches(tables.parse_table(lines, path, columns))
+        else:
+            yield from ([[line] for line in lines] for lines in files.line_batches(text, path))
+
+
+def read_blocks(source: Any, data: DataSettings) -> Iterator[Block]:
+    """A corpus, a few megabytes at a time. A block of text may end in the middle of a line."""
+    if is_frame(source):
+        source = (row[0] for row in tables.frame_rows(source, column_names(data, False)))
+    if not is_path(source):
+        if not isinstance(source, Iterable):
+            raise W2VError(f"expected a path, texts or token lists, not {type(source).__name__}")
+        return document_blocks(source)
+    return _regrouped(chain.from_iterable(_corpus_text(p, data) for p in files.find_files(source)))
+
+
+def document_blocks(documents: Iterable[Any]) -> Iterator[Block]:
+    """Blocks with exactly one line, or one token list, for each document."""
+    group: list[Any] = []
+    size = 0
+    for document in documents:
+        if not isinstance(document, str | list):
+            document = _as_document(document)
+        if group and (size > files.BLOCK or isinstance(document, str) != isinstance(group[0], str)):
+            yield _as_block(group)
+            group, size = [], 0
+        group.append(document)
+        size += len(document) + 1 if isinstance(document, str) else 8 * len(document) + 1
+    if group:
+        yield _as_block(group)
+
+
+def _as_document(value: Any) -> Document:
+    if isinstance(value, os.PathLike):
+        raise W2VError(f"found the path {value} among texts; name a folder or a glob instead")
+    if isinstance(value, Iterable) and not isinstance(value, bytes | dict):
+        return list(value)
+    return tables.cell_text(value)
+
+
+def _as_block(group: list[Any]) -> Block:
+    if not isinstance(group[0], str):
+        return group
+    return "".join([text.replace("\n", " ") + "\n" for text in group])
+
+
+def _in_batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
+    batch, size = [], 0
+    for row in rows:
+        batch.append(row)
+        size += len(row[0]) + 100
+        if size > files.BLOCK:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _open(path: Path, data: DataSettings, labelled: bool) -> tuple[Iterator[Row] | None, Iterator[str]]:
+    """The file's rows if it has columns, else its text."""
+    columns = column_names(data, labelled)
+    if files.suffix(path) in tables.TABLE_SUFFIXES:
+        return tables.read_table(path, columns, data.encoding), iter(())
+    text = files.read_text(path, data.encoding)
+    start = next(text, "")
+    text = chain([start], text)
+    first = start[:10_000].lstrip().partition("\n")[0]
+    lines = chain.from_iterable(files.line_batches(text, path))
+    if any(word.startswith(LABEL_PREFIX) for word in first.split()) and not data.pair_column:
+        return (_fasttext_row(line)[: len(columns)] for line in lines if line.strip()), text
+    if _is_header(first, data):
+        return tables.parse_table(lines, path, columns), text
+    return None, text
+
+
+def _is_header(line: str, data: DataSettings) -> bool:
+    """A file with no table suffix is a table if its first line names two of the columns."""
+    names = set(map(tables.fold, column_names(data, labelled=True)))
+    needed = 1 if data.text_column else 2
+    splits = (set(map(tables.fold, split_line(line, one))) for one in DELIMITERS)
+    return any(len(cells) > 1 and len(names & cells) >= needed for cells in splits)
+
+
+def _fasttext_row(line: str) -> Row:
+    words = line.split()
+    labels = [word.removeprefix(LABEL_PREFIX) for word in words if word.startswith(LABEL_PREFIX)]
+    text = " ".join([word for word in words if not word.startswith(LABEL_PREFIX)])
+    return [text, ITEM_SEPARATOR.join(labels)]
+
+
+def _corpus_text(path: Path, data: DataSettings) -> Iterator[str]:
+    rows, text = _open(path, data, labelled=False)
+    if rows is None and data.text_column:
+        lines = chain.from_iterable(files.line_batches(text, path))
+        rows = tables.parse_table(lines, path, [data.text_column])
+    if rows is not None:
+        text = (row[0].replace("\n", " ") + "\n" for row in rows)
+    last = "\n"
+    for last in text:
+        yield last
+    if not last.endswith("\n"):
+        yield "\n"
+
+
+def _regrouped(pieces: Iterable[str]) -> Iterator[str]:
+    """Pieces of any size as blocks that end between two tokens."""
+    waiting: list[str] = []
+    size = 0
+    for piece in pieces:
+        waiting.append(piece)
+        size += len(piece)
+        if size >= files.BLOCK // 2:
+            text = "".join(waiting)
+            cut = max(map(text.rfind, " \t\n")) + 1 or len(text)
+            yield text[:cut]
+            waiting, size = [text[cut:]], len(text) - cut
+    yield "".join(waiting)

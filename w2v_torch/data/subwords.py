@@ -1,0 +1,83 @@
+"""Character n-grams, hashed as fastText hashes them, so that its files and ours agree."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from w2v_torch.data.ragged import Ragged
+from w2v_torch.jit import jit
+
+END_OF_LINE = "</s>"  # fastText's own token, which has no n-grams
+
+
+def character_ngrams(word: str, min_n: int, max_n: int) -> list[str]:
+    """The n-grams of `<word>`, in the order of `hash_ngrams`."""
+    marked = f"<{word}>"
+    spans = [(at, at + n) for at in range(len(marked)) for n in range(min_n, max_n + 1)]
+    lone_marks = [(0, 1), (len(marked) - 1, len(marked))]
+    return [marked[a:b] for a, b in spans if b <= len(marked) and (a, b) not in lone_marks]
+
+
+def hash_ngrams(words: Sequence[str], min_n: int, max_n: int, buckets: int) -> Ragged:
+    """Each word's n-grams as bucket numbers."""
+    marked = [b"" if w == END_OF_LINE else f"<{w}>".encode("utf-8", "surrogateescape") for w in words]
+    ends = np.fromiter(map(len, marked), np.int64, len(marked)).cumsum()
+    return Ragged(*_hash(np.frombuffer(b"".join(marked), np.int8), ends, min_n, max_n, buckets))
+
+
+@jit
+def _hash(
+    data: np.ndarray, ends: np.ndarray, min_n: int, max_n: int, buckets: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """32-bit FNV-1a. fastText reads bytes as signed chars, and its files depend on that."""
+    offsets = np.zeros(len(ends) + 1, np.int64)
+    hashes = np.empty(len(data) * max(max_n - min_n + 1, 0), np.int32)
+    start = size = 0
+    for word, end in enumerate(ends):
+        for first in range(start, end):
+            if data[first] & 0xC0 == 0x80:  # inside a character
+                continue
+            code, n = 2166136261, 0
+            for at in range(first, end):
+                code = (code ^ data[at]) * 16777619 & 0xFFFFFFFF
+                if at + 1 < end and data[at + 1] & 0xC0 == 0x80:
+                    continue
+                n += 1
+                if n > max_n:
+                    break
+                if n >= min_n and not (n == 1 and (first == start or at + 1 == end)):
+                    hashes[size] = code % buckets
+                    size += 1
+        offsets[word + 1], start = size, end
+    return offsets, hashes[:size]
+
+
+@dataclass(frozen=True)
+class Subwords:
+    """Only the buckets that some word uses have a row. Any other stands for a zero vector."""
+
+    min_n: int
+    max_n: int
+    buckets: int
+    used: np.ndarray  # sorted; row i belongs to bucket used[i]
+
+    @classmethod
+    def of(cls, words: Sequence[str], min_n: int, max_n: int, buckets: int) -> "Subwords":
+        hashes = np.sort(hash_ngrams(words, min_n, max_n, buckets).values)
+        return cls(min_n, max_n, buckets, hashes[np.diff(hashes, prepend=-1) > 0])
+
+    def rows(self, words: Sequence[str]) -> Ragged:
+        """The row of each word's n-grams, or -1."""
+        offsets, hashes = hash_ngrams(words, self.min_n, self.max_n, self.buckets)
+        if len(self.used) == self.buckets:
+            return Ragged(offsets, hashes)
+        rows = self.used.searchsorted(hashes).astype(np.int32)
+        found = self.used.take(rows, mode="clip") == hashes if len(self.used) else False
+        return Ragged(offsets, np.where(found, rows, np.int32(-1)))
+
+    def bags(self, vocabulary: Sequence[str]) -> Ragged:
+        """Each word's own row, then its n-grams' rows, in a table that has the words first."""
+        rows, own = self.rows(vocabulary), np.arange(len(vocabulary))
+        values = np.insert(rows.values + len(vocabulary), rows.offsets[:-1], own)
+        return Ragged.from_lengths(rows.lengths + 1, values)

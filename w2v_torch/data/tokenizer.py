@@ -1,0 +1,66 @@
+"""What a token is. A model saves its tokenizer, and reads new text as it read its corpus."""
+
+import unicodedata
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from w2v_torch.config import DataSettings
+
+MAX_TOKEN = 1_000  # characters; a longer token is dropped and counted
+
+# Scripts that put no spaces between words. Each character, with its marks, is a token.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_LETTER = rf"[[\p{{L}}\p{{N}}_]--[{_UNSPACED}\p{{Katakana}}]]"
+_RUN = rf"{_LETTER}[{_LETTER}\p{{M}}\u200c\u200d]*"
+_PATTERNS = [
+    r"\n",
+    r"[a-z]++(?=[\n ])",  # the next pattern's commonest case, many times faster
+    rf"{_RUN}(?:(?:'|(?<=\d)[.,](?=\d)){_RUN})*",  # don't, 3.14, 1,000
+    r"\p{Katakana}[\p{Katakana}ー\p{M}]*",
+    rf"(?=[[{_UNSPACED}]&&[\p{{L}}\p{{N}}]]|[\p{{Extended_Pictographic}}\p{{RI}}])\X",
+]
+_PUNCTUATION = r"[\p{P}\p{S}]"
+
+
+@cache
+def _pattern(kind: str, punctuation: bool) -> Any:
+    import regex
+
+    if kind == "whitespace":
+        return regex.compile(r"\n|[^\s\x00-\x1f]+")
+    return regex.compile("|".join(_PATTERNS + [_PUNCTUATION] * punctuation), regex.VERSION1)
+
+
+@dataclass(frozen=True)
+class Tokenizer:
+    kind: str = "words"
+    lowercase: bool = True
+    punctuation: bool = False
+    phrases: tuple[tuple[str, str], ...] = ()
+
+    @classmethod
+    def from_settings(cls, data: DataSettings, punctuation: bool = False) -> "Tokenizer":
+        lowercase = data.tokenizer == "words" if data.lowercase is None else data.lowercase
+        return cls(data.tokenizer, lowercase, punctuation)
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> "Tokenizer":
+        return cls(**values | {"phrases": tuple(map(tuple, values["phrases"]))})
+
+    def normalize(self, text: str) -> str:
+        text = text.lower() if self.lowercase else text
+        if self.kind == "whitespace":
+            return text
+        return unicodedata.normalize("NFC", text).replace("\u2019", "'").replace("\xad", "")
+
+    def split(self, text: str) -> list[str]:
+        """The tokens before phrases are joined. A line break is the token `\\n`."""
+        return list(_pattern(self.kind, self.punctuation).findall(self.normalize(text)))
+
+    def __call__(self, text: str) -> list[str]:
+        """The tokens of one document."""
+        from w2v_torch.data.tokens import tokenize
+
+        tokens = tokenize([text], self)
+        return [tokens.types[at] for at in tokens.ids[:-1]]

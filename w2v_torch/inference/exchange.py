@@ -1,0 +1,107 @@
+"""`Vectors` to and from other tools' files."""
+
+import re
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from w2v_torch.data import files
+from w2v_torch.errors import W2VError
+from w2v_torch.inference.similarity import dense
+from w2v_torch.inference.vectors import Vectors
+from w2v_torch.storage import fasttext, word2vec
+from w2v_torch.storage.atomic import replacing
+
+FORMATS = ("word2vec", "word2vec-binary", "glove", "fasttext", "projector")
+MAX_SPARSE_EXPORT = 500_000_000  # numbers, once the zeros are written out
+PROJECTOR_CONFIG = """embeddings {
+  tensor_name: "words"
+  tensor_path: "vectors.tsv"
+  metadata_path: "words.tsv"
+}
+"""
+
+
+def from_fasttext(file: fasttext.FastTextFile) -> Vectors:
+    from w2v_torch.data.subwords import Subwords
+
+    given, size = file.arguments, len(file.words)
+    model = {"name": "fasttext", "dim": given.dim, "window": given.window}
+    model["negatives"] = given.negatives if given.loss == fasttext.NEGATIVE_SAMPLING else 0
+    model["noise_exponent"] = 0.5
+    used = np.arange(given.buckets if given.max_n else 0, dtype=np.int32)
+    subwords = Subwords(given.min_n, given.max_n if len(used) else 0, given.buckets or 1, used)
+    weights = {"input.weight": file.inputs[: size + len(used)]}
+    if given.loss != fasttext.HIERARCHICAL:  # whose output rows are nodes of a tree, not words
+        weights["output.weight"] = file.outputs
+    vectors = subwords.bags(file.words).means(file.inputs)
+    return Vectors(file.words, vectors, file.counts[:size], subwords=subwords, weights=weights, settings={"model": model})
+
+
+def export(vectors: Vectors, path: Path, format: str | None = None) -> None:
+    if format is None:
+        binary = "fasttext" if vectors.subwords else "word2vec-binary"
+        format = binary if path.suffix.lower() == ".bin" else "word2vec"
+    if format not in FORMATS:
+        raise W2VError(f"format {format!r} is not one of {', '.join(FORMATS)}")
+    if files.is_compressed(path) or path.suffix == ".safetensors":
+        raise W2VError(f"an export is a plain file, so {path.name} would mislead; try .vec or .bin")
+    if not isinstance(vectors.vectors, np.ndarray) and len(vectors) * vectors.dim > MAX_SPARSE_EXPORT:
+        raise W2VError("these sparse vectors are too large to write out in full; try model=ppmi_svd")
+    table = dense(vectors.vectors)
+    if not table.size or not np.isfinite(table).all():
+        raise W2VError("there are no vectors to write, or some are not finite")
+    if format == "projector":
+        return write_projector(vectors.words, table, path)
+    words = _spell(vectors.words, raw=format == "fasttext")
+    if format == "glove" and vectors.dim == 1 and words[0].isdigit():
+        raise W2VError("in GloVe's format this first row would read as a header; use word2vec")
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        if format == "fasttext":
+            _write_fasttext(file, vectors, words, table)
+        else:
+            word2vec.write_vectors(file, words, table, binary=format == "word2vec-binary", header=format != "glove")
+
+
+def _spell(words: list[str], raw: bool) -> list[bytes]:
+    """These formats have no escapes, so a word that they would split or lose stops the export."""
+    unsafe = re.compile(r"^$|[ \t\n\r\v\f\0\ufeff" + ("]" if raw else r"\ud800-\udfff]"))
+    for word in words:
+        if unsafe.search(word) or len(word) > word2vec.MAX_WORD // 4:
+            raise W2VError(
+                f"this format cannot hold the word {word[:60]!r}; "
+                "use the projector's, or keep the checkpoint"
+            )
+    return [word.encode("utf-8", "surrogateescape") for word in words]
+
+
+def _write_fasttext(file: IO[bytes], vectors: Vectors, words: list[bytes], table: np.ndarray) -> None:
+    model, subwords, size = vectors.model_settings, vectors.subwords, len(vectors)
+    own, used, rows = table, np.empty(0, np.int32), np.empty((0, vectors.dim), np.float32)
+    if subwords:  # fastText averages a word's rows, so its own is whatever makes that our vector
+        used, rows = subwords.used, vectors.weights["input.weight"][size:]
+        ngrams = subwords.rows(vectors.words)
+        own = table + ngrams.lengths[:, None] * (table - ngrams.means(rows))
+    buckets, min_n, max_n = (subwords.buckets, subwords.min_n, subwords.max_n) if subwords and len(used) else (0, 0, 0)
+    arguments = fasttext.Arguments(
+        vectors.dim, model.window, 5, 1, model.negatives or 5, 1, fasttext.NEGATIVE_SAMPLING,
+        fasttext.CBOW if model.name == "cbow" else fasttext.SKIPGRAM,
+        buckets, min_n, max_n, 100, model.subsample or 1e-4,
+    )  # fmt: skip
+    counts = np.arange(size, 0, -1) if vectors.counts is None else vectors.counts.clip(min=1)
+    outputs = vectors.weights.get("output.weight", np.zeros_like(table))
+    fasttext.write_fasttext(file, arguments, words, counts, (own, used, rows), outputs)
+
+
+def write_projector(words: list[str], table: np.ndarray, folder: Path) -> None:
+    """A folder that TensorBoard opens, with the two tables that projector.tensorflow.org takes."""
+    escaped = (w if w.isprintable() and w.strip() else repr(w) for w in words)
+    contents = {
+        "words.tsv": (word.encode() for word in escaped),
+        "vectors.tsv": word2vec.number_lines(table, "\t"),
+        "projector_config.pbtxt": [PROJECTOR_CONFIG.encode()],
+    }
+    for name, lines in contents.items():
+        with replacing(folder / name) as temporary, temporary.open("wb") as file:
+            file.writelines(line + b"\n" for line in lines)

@@ -1,0 +1,57 @@
+"""Open a run folder, a checkpoint, or another tool's file, by what is in it."""
+
+import importlib
+import os
+from pathlib import Path
+from typing import Any
+
+from w2v_torch.data import files
+from w2v_torch.errors import W2VError
+from w2v_torch.storage import fasttext, word2vec
+from w2v_torch.storage.checkpoint import FILE_NAME, Checkpoint, is_checkpoint, load_checkpoint
+
+_KINDS = {  # each is imported only if it is needed, so that a query starts quickly
+    "vectors": ("vectors", "Vectors"),
+    "classifier": ("classifier", "Classifier"),
+    "fasttext_classifier": ("fasttext_classifier", "FastTextClassifier"),
+    "language_model": ("language_model", "LanguageModel"),
+}
+
+
+def from_checkpoint(checkpoint: Checkpoint) -> Any:
+    module, name = _KINDS[checkpoint.kind]
+    return getattr(importlib.import_module(f"{__package__}.{module}"), name).from_checkpoint(checkpoint)
+
+
+def model_file(run: str | os.PathLike[str]) -> Path:
+    path = files.locate(run)
+    if not path.exists():
+        raise W2VError(f"no such run or file: {os.fspath(run)}")
+    if path.is_dir() and not (path / FILE_NAME).exists():
+        raise W2VError(f"{path} holds no {FILE_NAME}: it is not a run, or it has not saved yet")
+    return path / FILE_NAME if path.is_dir() else path
+
+
+def load(run: str | os.PathLike[str], encoding: str = "utf-8") -> Any:
+    """A `Vectors`, `Classifier` or `LanguageModel`. `encoding` is for other tools' files."""
+    path = model_file(run)
+    with files.open_bytes(path) as file:
+        start = file.read(1 << 14)
+    if start.startswith((b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05", b"PK\x03\x04")) and not is_checkpoint(start):
+        raise W2VError(
+            f"{path} is a pickle, which can run code and is never opened; "
+            "have the tool that made it save word2vec's format"
+        )
+    if is_checkpoint(start) or path.suffix == ".safetensors":
+        return from_checkpoint(load_checkpoint(path))
+    from w2v_torch.inference.exchange import from_fasttext
+    from w2v_torch.inference.vectors import Vectors
+
+    if not start.startswith(fasttext.MAGIC):
+        return Vectors(*word2vec.read_vectors(path, start, encoding))
+    file = fasttext.read_fasttext(path, encoding)
+    if file.arguments.model != fasttext.SUPERVISED:
+        return from_fasttext(file)
+    from w2v_torch.inference.fasttext_classifier import FastTextClassifier
+
+    return FastTextClassifier(file)

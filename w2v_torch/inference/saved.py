@@ -1,0 +1,41 @@
+"""What the three result types share."""
+
+import os
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from w2v_torch.config import ModelSettings
+from w2v_torch.errors import W2VError
+from w2v_torch.storage.checkpoint import FILE_NAME, Checkpoint
+
+
+class Saved(ABC):
+    settings: dict[str, Any]  # of the run that made it; empty for another tool's file
+    weights: dict[str, np.ndarray]  # the module's state
+
+    @abstractmethod
+    def to_checkpoint(self) -> Checkpoint: ...
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one checkpoint file, atomically, that `load` reads back."""
+        path = Path(path).expanduser()
+        self.to_checkpoint().save(path / FILE_NAME if path.is_dir() else path)
+
+    @property
+    def model_settings(self) -> ModelSettings:
+        return ModelSettings(**self.settings.get("model", {}))
+
+    def _filled(self, module: Any) -> Any:
+        import torch
+
+        state = {name: torch.tensor(self.weights[name]) for name in module.state_dict()}
+        module.load_state_dict(state, assign=True)
+        return module
+
+
+def check_k(k: int) -> None:
+    if k < 1:
+        raise W2VError(f"k={k}: it must be 1 or more")

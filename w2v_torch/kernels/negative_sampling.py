@@ -1,0 +1,241 @@
+"""SGD on the negative-sampling loss, fused into one pass over a batch of windows, for the CPU.
+
+All the inputs of a window meet the same targets (the true word, then the noise words), so a
+step is three small matrix products that fit in registers. A word's input vector is composed from
+its rows when it enters the window, learns in a small ring buffer, and its change is added back to
+those rows when it leaves. Threads share the tables without locks, as in word2vec.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from w2v_torch.jit import inline, kernel
+from w2v_torch.kernels import simd
+from w2v_torch.kernels.simd import CACHE_LINE, LANES, add_to, load, spread, store, zeros
+
+Array = np.ndarray
+GROUP = 4  # windows scored before any is stepped, so that the processor can overlap them
+MERGE_EVERY = 4096  # windows between two merges of a thread's own copies of the hot rows
+CERTAIN = 30.0  # a margin at which the error is 1e-13: nothing to learn, yet no denormal floats
+
+
+class Tables(NamedTuple):
+    """Word `w`'s input is the mean of the `inputs` named by `rows[offsets[w] : offsets[w + 1]]`."""
+
+    inputs: Any  # (rows, stride), from `padded_zeros`
+    outputs: Any  # (words, stride)
+    input_rates: Any  # scales each row's steps
+    output_rates: Any
+    offsets: Any
+    rows: Any
+
+
+class _Scratch(NamedTuple):
+    ring: Array  # input vectors of the words near the window, then of the pooled windows
+    entered: Array  # what each was when it entered
+    sources: Array  # for each scored input of a group, where it is in the ring
+    errors: Array  # (sources, targets): scores, then lr * (label - sigmoid(score))
+    signs: Array  # +1 for the true word and -1 for noise, laid out like `errors`
+    rates: Array  # of one window's targets
+    hot: Array  # this thread's copies of the first output rows
+    merged: Array  # what they were at the last merge
+
+
+def train_windows(
+    tables: Tables,
+    batch: tuple[Array, Array, Array],
+    window: int,
+    pooled: bool,
+    lr: float,
+    decay: float,
+    hot_shares: Array,
+) -> float:
+    """Update the tables in place and return the summed loss.
+
+    `batch` holds each position's targets and its reach to the left and right. `pooled` averages
+    a window's inputs into one. Cores would fight over the commonest output rows, so this call
+    trains its own copies of the first `len(hot_shares)` and merges in that share of their change.
+    """
+    targets, left, right = batch
+    stride, width = tables.inputs.shape[1], targets.shape[1]
+    slots, scored = 1 << (2 * window + GROUP - 1).bit_length(), 2 * window * GROUP
+    ring, entered = simd.padded_zeros(2, (slots + GROUP) * stride)
+    hot, merged = simd.padded_zeros(2, (len(hot_shares) + 1) * stride)
+    errors, signs = simd.padded_zeros(2, scored * width + 2 * LANES)
+    signs[:], signs[::width] = -1, 1
+    sources, rates = np.zeros(scored + 2 * window, np.int64), np.zeros(width, np.float32)
+    return float(
+        _train(
+            tables._replace(inputs=tables.inputs.reshape(-1), outputs=tables.outputs.reshape(-1)),
+            _Scratch(ring, entered, sources, errors, signs, rates, hot, merged),
+            targets.reshape(-1), left, right, hot_shares,
+            (0,) * width, (0,) * (stride // LANES),  # as types, so that loops over them unroll
+            window, slots, pooled, np.float32(lr), np.float32(lr * decay),
+        )
+    )  # fmt: skip
+
+
+@kernel
+def _train(
+    tables: Tables, scratch: _Scratch, ids: Array, left: Array, right: Array, hot_shares: Array,
+    per_target: Any, per_vector: Any, window: int, slots: int, pooled: bool, lr: float, shrink: float,
+) -> float:  # fmt: skip
+    count, width, stride = len(left), len(per_target), len(per_vector) * LANES
+    row, outputs, sources = simd.whole_row(per_vector), tables.outputs, scratch.sources
+    hot = (len(hot_shares), simd.distance(outputs, scratch.hot))
+    loss, entering, leaving = 0.0, 0, 0
+    for start in range(0, count, GROUP):
+        stop = min(start + GROUP, count)
+        if start % MERGE_EVERY == 0:
+            _merge(outputs, scratch, hot_shares, row)
+        while entering < min(stop + window, count):
+            _enter(tables, scratch, ids[entering * width], (entering & slots - 1) * stride, row)
+            entering += 1
+
+        scored = 0
+        for i in range(start, stop):
+            targets, size = simd.row_starts(ids, i * width, stride, hot, per_target), left[i] + right[i]
+            _list_context(sources, scored, i, left[i], window, slots, stride)
+            if pooled and size:
+                _pool(scratch, scored, size, (slots + i - start) * stride, row)
+                size = 1
+            _score(scratch, scored, size, outputs, targets, stride)
+            scored += size
+        loss += _scores_to_errors(scratch, scored * width, lr)
+
+        stepped = 0
+        for i in range(start, stop):
+            coming = simd.row_starts(ids, min(i + GROUP, count - 1) * width, stride, hot, per_target)
+            _prefetch(tables, coming, ids[min(i + GROUP + window, count - 1) * width], stride)
+            targets, size = simd.row_starts(ids, i * width, stride, hot, per_target), left[i] + right[i]
+            for k in range(width):
+                scratch.rates[k] = tables.output_rates[np.uint64(ids[np.uint64(i * width + k)])]
+            if pooled and size:
+                _step(scratch, stepped, 1, outputs, targets, stride, shrink)
+                _list_context(sources, scored, i, left[i], window, slots, stride)
+                _unpool(scratch, scored, size, (slots + i - start) * stride, row)
+                stepped += 1
+            elif size:
+                _step(scratch, stepped, size, outputs, targets, stride, shrink)
+                stepped += size
+
+        while leaving < (count if stop == count else stop - window):
+            decay = shrink if left[leaving] + right[leaving] else np.float32(0)
+            _leave(tables, scratch, ids[leaving * width], (leaving & slots - 1) * stride, row, decay)
+            leaving += 1
+    _merge(outputs, scratch, hot_shares, row)
+    return loss
+
+
+@inline
+def _prefetch(tables: Tables, targets: Any, word: int, stride: int) -> None:
+    for x in range(0, stride, CACHE_LINE):
+        simd.prefetch(tables.outputs, targets, x)
+    for r in range(tables.offsets[word], tables.offsets[word + 1]):
+        for x in range(0, stride, CACHE_LINE):
+            simd.prefetch(tables.inputs, tables.rows[np.uint64(r)] * stride, x)
+
+
+@inline
+def _enter(tables: Tables, scratch: _Scratch, word: int, slot: int, row: Any) -> None:
+    first, last, total = tables.offsets[word], tables.offsets[word + 1], zeros(row)
+    for r in range(first, last):
+        total = total + load(tables.inputs, row, tables.rows[np.uint64(r)] * len(row) * LANES)
+    _place(scratch, slot, row, total * (np.float32(1) / np.float32(last - first)))
+
+
+@inline
+def _place(scratch: _Scratch, slot: int, row: Any, vector: Any) -> None:
+    store(scratch.ring, row, slot, vector)
+    store(scratch.entered, row, slot, vector)
+
+
+@inline
+def _leave(tables: Tables, scratch: _Scratch, word: int, slot: int, row: Any, shrink: float) -> None:
+    change = load(scratch.ring, row, slot) - load(scratch.entered, row, slot)
+    for r in range(tables.offsets[word], tables.offsets[word + 1]):
+        which = tables.rows[np.uint64(r)]
+        at, rate = which * len(row) * LANES, tables.input_rates[np.uint64(which)]
+        add_to(tables.inputs, row, at, (change - load(tables.inputs, row, at) * shrink) * rate)
+
+
+@inline
+def _list_context(
+    sources: Array, at: int, i: int, left: int, window: int, slots: int, stride: int
+) -> None:
+    """Write the ring places of position i's context to `sources[at:]`."""
+    for j in range(2 * window):  # more than enough, because a random length is mispredicted
+        sources[np.uint64(at + j)] = (i - left + j + (j >= left) & slots - 1) * stride
+
+
+@inline
+def _pool(scratch: _Scratch, at: int, size: int, slot: int, row: Any) -> None:
+    """Put the mean of `size` sources in their place."""
+    total = zeros(row)
+    for j in range(at, at + size):
+        total = total + load(scratch.ring, row, scratch.sources[np.uint64(j)])
+    _place(scratch, slot, row, total * (np.float32(1) / np.float32(size)))
+    scratch.sources[at] = slot
+
+
+@inline
+def _unpool(scratch: _Scratch, at: int, size: int, slot: int, row: Any) -> None:
+    """Give the whole of a mean's change to each of its sources."""
+    change = load(scratch.ring, row, slot) - load(scratch.entered, row, slot)
+    for j in range(at, at + size):
+        add_to(scratch.ring, row, scratch.sources[np.uint64(j)], change)
+
+
+@inline
+def _score(scratch: _Scratch, at: int, size: int, outputs: Array, targets: Any, stride: int) -> None:
+    for j in range(at, at + size):
+        source, dots = scratch.sources[np.uint64(j)], zeros(targets)
+        for x in range(0, stride, LANES):
+            dots = dots + load(scratch.ring, source, x) * load(outputs, targets, x)
+        simd.store_sums(scratch.errors, j * len(targets), dots)
+
+
+@inline
+def _scores_to_errors(scratch: _Scratch, count: int, lr: float) -> float:
+    """Return the scores' summed loss, `log(1 + exp(-sign * score))`."""
+    errors, losses = scratch.errors, zeros(0)
+    store(errors, count, 0, load(scratch.signs, count, 0) * CERTAIN)  # mutes the spare lanes
+    for j in range(0, count, LANES):
+        sign = load(scratch.signs, j, 0)
+        wrong = simd.maximum(0.0 - load(errors, j, 0) * sign, -CERTAIN)
+        excess = simd.maximum(wrong, 0.0)
+        small = simd.exp(simd.maximum(wrong - excess - excess, -CERTAIN))
+        store(errors, j, 0, sign * lr * simd.exp(wrong - excess) / (small + 1.0))
+        u = small / (small + 2.0)  # log(1 + small) is 2 atanh(u), and u is at most 1/3
+        v = u * u
+        losses = losses + excess + u * (2.0 + v * (2 / 3 + v * (2 / 5 + v * (2 / 7 + v * (2 / 9)))))
+    simd.store_sums(errors, count, losses)
+    return float(errors[count])
+
+
+@inline
+def _step(
+    scratch: _Scratch, at: int, size: int, outputs: Array, targets: Any, stride: int, shrink: float
+) -> None:
+    for x in range(0, stride, LANES):
+        target = load(outputs, targets, x)
+        change = target * -shrink
+        for j in range(at, at + size):
+            source = scratch.sources[np.uint64(j)]
+            error = spread(scratch.errors, j * len(targets), targets)
+            vector = load(scratch.ring, source, x)
+            change = change + error * vector
+            store(scratch.ring, source, x, simd.add_all(vector, error * target))
+        add_to(outputs, targets, x, change * spread(scratch.rates, 0, targets))
+
+
+@inline
+def _merge(outputs: Array, scratch: _Scratch, shares: Array, row: Any) -> None:
+    for which in range(len(shares)):
+        at = which * len(row) * LANES
+        change = load(scratch.hot, row, at) - load(scratch.merged, row, at)
+        latest = load(outputs, row, at) + change * shares[which]
+        store(outputs, row, at, latest)
+        store(scratch.hot, row, at, latest)
+        store(scratch.merged, row, at, latest)

@@ -1,0 +1,78 @@
+"""Our checkpoint: one safetensors file with a format version and a checksum. See docs/checkpoint.md."""
+
+import json
+import zlib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save_file
+
+from w2v_torch.errors import W2VError
+from w2v_torch.storage.atomic import replacing
+
+FORMAT_VERSION = 1
+FILE_NAME = "model.safetensors"
+_MANIFEST = "manifest"
+
+
+@dataclass
+class Checkpoint:
+    kind: str
+    values: dict[str, Any]  # anything that JSON can hold
+    arrays: dict[str, np.ndarray]
+    parts: dict[str, "Checkpoint"] = field(default_factory=dict)
+
+    def _manifest(self) -> dict[str, Any]:
+        parts = {name: part._manifest() for name, part in self.parts.items()}
+        return {"kind": self.kind, "values": self.values, "parts": parts}
+
+    def _all_arrays(self) -> dict[str, np.ndarray]:
+        arrays = {name: np.require(array, requirements="C") for name, array in self.arrays.items()}
+        for prefix, part in self.parts.items():
+            arrays |= {f"{prefix}/{name}": array for name, array in part._all_arrays().items()}
+        return arrays
+
+    def save(self, path: Path) -> None:
+        manifest = np.frombuffer(json.dumps(self._manifest()).encode("ascii"), np.uint8)
+        arrays = self._all_arrays() | {_MANIFEST: manifest}
+        with replacing(path) as temporary:
+            save_file(arrays, temporary, {"w2v_torch": f"{FORMAT_VERSION} {_checksum(arrays)}"})
+
+
+def is_checkpoint(start: bytes) -> bool:
+    return start[5:10] == b'\0\0\0{"'
+
+
+def load_checkpoint(path: Path) -> Checkpoint:
+    try:
+        with safe_open(path, "numpy") as file:
+            version, _, checksum = (file.metadata() or {}).get("w2v_torch", "").partition(" ")
+            if not version.isdecimal():
+                raise W2VError(f"{path} is not a w2v_torch checkpoint, or it is damaged")
+            if int(version) != FORMAT_VERSION:
+                raise W2VError(f"{path} has format version {version}; upgrade w2v_torch to read it")
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except (SafetensorError, OSError, TypeError) as error:
+        raise W2VError(f"{path} is damaged or cut short: {error}") from None
+    if checksum != _checksum(arrays):
+        raise W2VError(f"{path} is damaged: its checksum does not match")
+    return _assemble(json.loads(arrays.pop(_MANIFEST).tobytes()), arrays)
+
+
+def _assemble(manifest: dict[str, Any], arrays: dict[str, np.ndarray]) -> Checkpoint:
+    parts = {}
+    for prefix, part in manifest["parts"].items():
+        names = [name for name in arrays if name.startswith(f"{prefix}/")]
+        parts[prefix] = _assemble(part, {n.partition("/")[2]: arrays.pop(n) for n in names})
+    return Checkpoint(manifest["kind"], manifest["values"], arrays, parts)
+
+
+def _checksum(arrays: dict[str, np.ndarray]) -> str:
+    crc = 0
+    for name, array in sorted(arrays.items()):
+        crc = zlib.crc32(f"{name} {array.dtype} {list(array.shape)}".encode(), crc)
+        crc = zlib.crc32(array.reshape(-1).view(np.uint8).data, crc)
+    return f"{crc:08x}"

@@ -1,0 +1,137 @@
+"""Vector files of word2vec (text and binary) and GloVe, and the projector's pair of tables."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from w2v_torch.data import files
+from w2v_torch.errors import W2VError
+
+MAX_DIM = 1_000_000
+MAX_WORD = 10_000  # bytes
+_HEADER = re.compile(r"\s*(\d{1,18})[ \t]+(\d{1,18})\s*")
+_ROWS = 1 << 21  # numbers formatted at a time
+
+WordsAndVectors = tuple[list[str], np.ndarray]
+
+
+def read_vectors(path: Path, start: bytes, encoding: str) -> WordsAndVectors:
+    """`start` is the first bytes, which tell text from binary. Memory follows what is really there."""
+    first, _, rest = start.partition(b"\n")
+    header = _HEADER.fullmatch(first.decode("latin-1"))
+    row = rest.lstrip().partition(b" ")[2][: 4 * int(header[2])] if header else b""
+    if header and re.search(rb"[^\t\n\r -~]", row.partition(b"\n")[0] or row[1:]):
+        return _read_binary(path, int(header[1]), int(header[2]), encoding)
+    try:
+        return _read_text(path, encoding)
+    except W2VError:
+        if header and files.suffix(path) == ".bin":  # its first row happened to look like text
+            return _read_binary(path, int(header[1]), int(header[2]), encoding)
+        raise
+
+
+def _finish(path: Path, words: list[str], vectors: np.ndarray, promised: int | None) -> WordsAndVectors:
+    if promised not in (None, len(words)):
+        raise W2VError(f"{path}, line 1: the header promises {promised:,} rows, but there are {len(words):,}")
+    if not vectors.size:
+        raise W2VError(f"{path} holds no vectors")
+    if not np.isfinite(vectors).all():
+        word = words[np.isfinite(vectors).all(axis=1).argmin()]
+        raise W2VError(f"{path}: the vector of {word[:60]!r} is not finite")
+    return words, vectors
+
+
+def _read_binary(path: Path, count: int, dim: int, encoding: str) -> WordsAndVectors:
+    if not 0 < dim <= MAX_DIM:
+        raise W2VError(f"{path}, line 1: the header claims {dim:,} dimensions")
+    row = re.compile(rb"\n?([^ ]{0,%d}) (.{%d})" % (MAX_WORD, 4 * dim), re.DOTALL)
+    words: list[bytes] = []
+    numbers, data = bytearray(), b""
+    with files.open_bytes(path) as file:
+        file.readline()
+        while len(data) < 4 * dim + MAX_WORD + 2 and (more := file.read(files.BLOCK)):
+            data, at = data + more, 0
+            while match := row.match(data, at):
+                words.append(match[1])
+                numbers += match[2]
+                at = match.end()
+            data = data[at:]
+    if data.strip():
+        raise W2VError(f"{path}, row {len(words) + 1}: cut short or damaged; the header promises {count:,} rows")
+    try:
+        decoded = [word.decode(encoding) for word in words]
+    except UnicodeError:
+        raise W2VError(f"{path} has a word that is not {encoding}; pass its encoding") from None
+    return _finish(path, decoded, np.frombuffer(numbers, "<f4").reshape(-1, dim), count)
+
+
+def _read_text(path: Path, encoding: str) -> WordsAndVectors:
+    words: list[str] = []
+    numbers, promised, dim, line = bytearray(), None, 0, 0
+    for lines in files.line_batches(files.read_text(path, encoding), path):
+        rows = [(line + at, text.rstrip(" \t").replace("\t", " ")) for at, text in enumerate(lines, 1) if text.strip()]
+        line += len(lines)
+        if rows and not dim:
+            if header := _HEADER.fullmatch(rows[0][1]):
+                promised, dim, rows = int(header[1]), int(header[2]), rows[1:]
+            else:
+                dim = len(rows[0][1].partition(" ")[2].split())
+            if not 0 < dim <= MAX_DIM:
+                raise W2VError(f"{path} is not a model or a vector file: line 1 gives no dimension")
+        if rows:
+            some, vectors = _parse_rows(path, rows, dim)
+            words += some
+            numbers += vectors.tobytes()
+    return _finish(path, words, np.frombuffer(numbers, np.float32).reshape(-1, dim or 1), promised)
+
+
+def _parse_rows(path: Path, rows: list[tuple[int, str]], dim: int) -> WordsAndVectors:
+    """All at once, or if that fails row by row, to name the line."""
+    words, _, texts = zip(*(text.partition(" ") for _, text in rows), strict=True)
+    if (vectors := _parse_numbers(texts, dim)) is not None:
+        return list(words), vectors
+    if len(rows) > 1:
+        halves = [_parse_rows(path, half, dim) for half in (rows[: len(rows) // 2], rows[len(rows) // 2 :])]
+        return halves[0][0] + halves[1][0], np.concatenate([half[1] for half in halves])
+    [(line, text)] = rows
+    cells = list(filter(None, text.split(" ")))
+    name, vector = cells[:-dim], _parse_numbers([" ".join(cells[-dim:])], dim)
+    if name and vector is not None and (len(name) == 1 or _parse_numbers(name[-1:], 1) is None):
+        return [" ".join(name)], vector  # GloVe's own files have a few words with spaces
+    raise W2VError(f"{path}, line {line}: expected a word and {dim} numbers, not {text[:50]!r}")
+
+
+def _parse_numbers(texts: Sequence[str], dim: int) -> np.ndarray | None:
+    import pyarrow
+    from pyarrow import compute
+
+    cells = compute.split_pattern(pyarrow.array(texts, pyarrow.large_string()), " ")
+    if (np.diff(cells.offsets.to_numpy()) != dim).any():
+        return None
+    try:
+        return np.asarray(cells.flatten().cast(pyarrow.float32())).reshape(-1, dim)
+    except pyarrow.ArrowInvalid:
+        return None
+
+
+def number_lines(vectors: np.ndarray, separator: str) -> Iterator[bytes]:
+    """Each row as the shortest text that reads back to the same bits."""
+    import pyarrow
+    from pyarrow import compute
+
+    step = max(1, _ROWS // vectors.shape[1])
+    for start in range(0, len(vectors), step):
+        block = np.ascontiguousarray(vectors[start : start + step])
+        cells = pyarrow.array(block.ravel()).cast(pyarrow.string())
+        rows = pyarrow.ListArray.from_arrays(np.arange(0, block.size + 1, block.shape[1], np.int32), cells)
+        yield from compute.binary_join(rows, separator).cast(pyarrow.binary()).to_pylist()
+
+
+def write_vectors(file: IO[bytes], words: Sequence[bytes], vectors: np.ndarray, *, binary: bool, header: bool) -> None:
+    if header:
+        file.write(b"%d %d\n" % vectors.shape)
+    rows = map(np.ndarray.tobytes, vectors.astype("<f4", copy=False)) if binary else number_lines(vectors, " ")
+    file.writelines(b"%s %s\n" % pair for pair in zip(words, rows, strict=True))

@@ -1,0 +1,129 @@
+"""The autograd steps: the module's own loss, `backward`, and torch's optimizers, on any device."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from w2v_torch.storage.checkpoint import Checkpoint
+from w2v_torch.training.crowding import crowding_share
+from w2v_torch.training.task import Step, Task
+
+
+class _TorchStep(Step):
+    name = "autograd"
+    optimizers: list[torch.optim.Optimizer]
+
+    def state(self) -> Checkpoint:
+        arrays: dict[str, np.ndarray] = {}
+        states = [list(optimizer.state_dict()["state"].items()) for optimizer in self.optimizers]
+        return Checkpoint("optimizer", {"states": _pack(states, arrays)}, arrays)
+
+    def restore(self, state: Checkpoint) -> None:
+        states = _unpack(state.values.get("states", []), state.arrays)
+        for optimizer, items in zip(self.optimizers, states, strict=False):  # fused SGD has none
+            optimizer.load_state_dict(optimizer.state_dict() | {"state": dict(items)})
+
+
+class AutogradStep(_TorchStep):
+    """A step costs time only for the rows that it touches, because their gradients are sparse."""
+
+    def __init__(self, task: Task) -> None:
+        self.task, self.kind = task, task.settings.optimizer.name
+        self.decay = task.settings.optimizer.weight_decay or 0.0
+        self.chunk = max(task.units_for(8 * task.minibatch), round(task.minibatch / task.examples_per_unit))
+        self.rates: dict[nn.Parameter, Tensor] = {}
+        for name, rates in task.rates.items():
+            if self.kind == "sgd":  # the others scale a row's step by its gradient anyway
+                rates = rates * crowding_share(task.hits[name], task.minibatch)
+            self.rates[task.module.get_parameter(name)] = torch.tensor(rates, device=task.device)
+        sparse = [part.weight for part in task.module.modules() if getattr(part, "sparse", False)]
+        dense = [p for p in task.module.parameters() if not any(p is other for other in sparse)]
+        if self.kind in ("adam", "adamw"):
+            groups = [(torch.optim.SparseAdam, sparse), (torch.optim.Adam, dense)]
+        else:
+            groups = [(torch.optim.SGD if self.kind == "sgd" else torch.optim.Adagrad, sparse + dense)]
+        self.optimizers = [make(parameters, lr=1.0) for make, parameters in groups if parameters]
+
+    def __call__(self, batch: Any, lr: float) -> tuple[Any, Any]:
+        total = count = torch.zeros((), device=self.task.device)
+        for loss in self.task.losses(batch):
+            if not loss.total.requires_grad:  # nothing to predict
+                continue
+            (loss.total + loss.penalty * (0 if self.kind == "adamw" else self.decay)).backward()
+            with torch.no_grad(), torch.sparse.check_sparse_tensor_invariants(False):
+                self._update(lr)
+            total, count = total + loss.total.detach(), count + loss.count
+        return total, count
+
+    def _update(self, lr: float) -> None:
+        for parameter, rates in self.rates.items():
+            gradient: Any = parameter.grad
+            if self.kind != "sgd" and gradient.is_sparse:
+                gradient = parameter.grad = gradient.coalesce()
+            rows = gradient._indices()[0] if gradient.is_sparse else slice(None)
+            scale = rates[rows].reshape(-1, *[1] * (parameter.ndim - 1))
+            (gradient._values() if gradient.is_sparse else gradient).mul_(scale)
+            if self.kind == "adamw" and self.decay and parameter.ndim > 1:
+                parameter[rows] *= 1 - lr * self.decay * scale
+        for optimizer in self.optimizers:
+            optimizer.param_groups[0]["lr"] = lr
+            optimizer.step()
+            optimizer.zero_grad()
+
+
+class LbfgsStep(_TorchStep):
+    """An epoch is a few iterations on all the rows, in double precision. The rate stays put."""
+
+    chunks_per_round = 1
+
+    def __init__(self, task: Task) -> None:
+        self.task, self.chunk = task, task.units
+        lr = task.settings.optimizer.lr or 0.0
+        self.optimizers = [
+            torch.optim.LBFGS(
+                task.module.parameters(), lr, max_iter=5, max_eval=25, history_size=10,
+                tolerance_grad=1e-9, tolerance_change=1e-14, line_search_fn="strong_wolfe",
+            )
+        ]  # fmt: skip
+
+    def __call__(self, batch: Any, lr: float) -> tuple[Any, Any]:
+        [optimizer], decay = self.optimizers, self.task.settings.optimizer.weight_decay or 0.0
+        first = optimizer.param_groups[0]["params"][0]
+        if optimizer.state[first].get("rows", len(batch)) != len(batch):
+            optimizer.state.clear()  # the validation rows have joined, so the curvature is stale
+        optimizer.state[first]["rows"] = len(batch)
+        figures = torch.zeros(2, dtype=torch.float64, device=self.task.device)
+
+        def objective() -> Any:
+            optimizer.zero_grad()
+            figures.zero_()
+            value = 0.0
+            for loss in self.task.losses(batch):
+                part = (loss.total + decay * loss.penalty) / len(batch)
+                part.backward()
+                value += part.item()
+                figures.add_(torch.stack([loss.total.detach(), loss.count]))
+            return torch.tensor(value, dtype=torch.float64)
+
+        optimizer.step(objective)
+        return figures[0], figures[1]
+
+
+def _pack(value: Any, arrays: dict[str, np.ndarray]) -> Any:
+    """An optimizer's state as JSON, with its tensors moved out to `arrays`."""
+    if isinstance(value, Tensor):
+        arrays[str(len(arrays))] = value.detach().cpu().numpy()
+        return {"tensor": str(len(arrays) - 1)}
+    if isinstance(value, dict):
+        return {name: _pack(item, arrays) for name, item in value.items()}
+    return [_pack(item, arrays) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _unpack(value: Any, arrays: dict[str, np.ndarray]) -> Any:
+    if isinstance(value, dict) and "tensor" in value:
+        return torch.tensor(arrays[value["tensor"]])
+    if isinstance(value, dict):
+        return {name: _unpack(item, arrays) for name, item in value.items()}
+    return [_unpack(item, arrays) for item in value] if isinstance(value, list) else value

@@ -1,0 +1,164 @@
+"""The task of the word2vec family: a corpus, its sampler and a `WordPredictor`."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from w2v_torch.config import Settings
+from w2v_torch.data.corpus import Corpus
+from w2v_torch.data.device_sampler import DeviceSampler
+from w2v_torch.data.sampler import Sampler, Windows
+from w2v_torch.errors import W2VError
+from w2v_torch.evaluation.word_vectors import evaluate_vectors, wordsim
+from w2v_torch.inference.vectors import Vectors
+from w2v_torch.models import MODELS, WordPredictor
+from w2v_torch.models.limits import check_size
+from w2v_torch.training.fused import CpuWindowStep, CudaWindowStep
+from w2v_torch.training.task import Loss, Step, Task
+from w2v_torch.training.warm_start import load_rows
+
+WATCHED_WORDS = 10_000  # among which the dashboard looks for neighbours
+MAX_PATH_WORDS = 200  # a two-dimensional run this small records each word's path
+MAX_SCORES = 1 << 23  # of the full softmax, held at once
+
+
+def default_epochs(words: int, negatives: int) -> int:
+    """Five on a large corpus. A small one needs more passes to make as many updates."""
+    if not negatives:  # the full softmax learns more from each word, and pays more for it
+        return int(np.clip(2e6 / words, 1, 300))
+    return 300 if words < 2_000 else int(np.clip(5 * (1e7 / words) ** 0.4, 5, 60))
+
+
+class EmbeddingTask(Task):
+    module: WordPredictor
+
+    def __init__(
+        self, settings: Settings, corpus: Corpus, device: torch.device, start: Vectors | None = None
+    ) -> None:
+        model, words = settings.model, corpus.words
+        check_size(len(words), model.dim, "model.dim")
+        settings.trainer.epochs = settings.trainer.epochs or default_epochs(corpus.size, model.negatives)
+        settings.optimizer.weight_decay = settings.optimizer.weight_decay or 0.0
+        self.settings, self.corpus, self.device = settings, corpus, device
+        self.fingerprint, self.items = corpus.fingerprint, (corpus.size, "words")
+        self.sampler = Sampler(corpus, model)
+        self.source = self.sampler if device.type == "cpu" else DeviceSampler(self.sampler, device)
+        self.units = self.sampler.spans
+        self.examples_per_unit = float(corpus.counts @ self.sampler.keep) / self.units
+        self.chance_loss = (1 + model.negatives) * math.log(2) if model.negatives else math.log(len(words) + 1)
+        largest = (1024 if device.type == "cpu" else 32_768) * 6_000
+        largest //= max(6_000, model.dim * model.window * (1 + model.negatives))
+        largest = largest if model.negatives else min(largest, MAX_SCORES // len(words))
+        self.minibatch = int(np.clip(self.examples / 2_000, min(32, largest), largest)) or 1
+
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(settings.seed)
+            self.module = MODELS[model.name].build(words, model, sparse=True)
+        self.hits = self._hits()
+        self.rates = {name: np.ones(len(hits), np.float32) for name, hits in self.hits.items()}
+        self.counts = corpus.counts.copy()
+        if start is not None:
+            for name, rows in load_rows(self.module, start).items():
+                self.rates[name][rows] = not settings.freeze
+            self.counts[: len(start)] += 0 if start.counts is None else start.counts
+        self.module.to(device)
+        self.path: list[np.ndarray] = []
+
+    def _hits(self) -> dict[str, np.ndarray]:
+        model, kept, bags = self.settings.model, self.sampler.kept_share, self.module.bags
+        context = model.window + 1 if model.shrink_window else 2 * model.window
+        inputs = np.bincount(bags.values, kept.repeat(bags.lengths)) * context
+        outputs = kept + model.negatives * self.sampler.noise_share
+        return {"input.weight": inputs, "output.weight": outputs * (1 if self.module.pooled else context)}
+
+    def draw(self, units: np.ndarray, epoch: int, seed: int) -> Windows:
+        return self.source.draw(units, seed)
+
+    def losses(self, batch: Windows) -> Iterator[Loss]:
+        center, context, noise = self._gather(batch)
+        steps = max(1, round(len(center) / self.minibatch))
+        for first in range(steps):  # interleaved, so that a minibatch is not all on one topic
+            yield self._loss(center[first::steps], context[first::steps], noise[first::steps])
+
+    def _gather(self, batch: Windows) -> tuple[Tensor, Tensor, Tensor]:
+        """Spell out each window as the module takes it."""
+        targets, left, right = (torch.as_tensor(part, device=self.device).long() for part in batch)
+        window, words = self.settings.model.window, targets[:, 0]
+        places = torch.arange(2 * window, device=self.device)
+        gaps = places - window + (places >= window)
+        at = torch.arange(len(words), device=self.device)[:, None] + gaps
+        absent = (gaps < -left[:, None]) | (gaps > right[:, None])
+        context = words[at.clamp(0, max(len(words) - 1, 0))].masked_fill(absent, -1)
+        used = left + right > 0 if self.device.type == "cpu" else slice(None)  # a GPU would wait
+        return words[used], context[used], targets[used, 1:]
+
+    def _loss(self, center: Tensor, context: Tensor, noise: Tensor) -> Loss:
+        active = (context >= 0).any(1)
+        count = (active if self.module.pooled else context >= 0).sum()
+        if not len(center):
+            return Loss(count.float(), count)
+        total = self.module(center, context, noise) * count
+        if not self.settings.optimizer.weight_decay:
+            return Loss(total, count)
+        outputs = self.module.output(torch.cat([center[:, None], noise], dim=1))
+        norms = self.module.squared_norms(center) + outputs.square().sum((1, 2))
+        return Loss(total, count, (norms * active).sum() / 2)
+
+    def fused_step(self) -> Step:
+        if not self.settings.model.negatives:
+            raise W2VError("the full softmax has no fused kernel")
+        return CpuWindowStep(self) if self.device.type == "cpu" else CudaWindowStep(self)
+
+    @cached_property
+    def _held_out(self) -> Windows:
+        return self.sampler.held_out()
+
+    @cached_property
+    def _watched(self) -> np.ndarray:
+        rated = {word for pair in wordsim().rows for word in map(str.lower, pair)}
+        also = [at for at, word in enumerate(self.corpus.words) if word.lower() in rated]
+        return np.union1d(np.array(also, int), np.arange(min(WATCHED_WORDS, len(self.corpus.words))))
+
+    @torch.no_grad()
+    def _vectors(self, words: np.ndarray) -> np.ndarray:
+        ids, side = torch.as_tensor(words, device=self.device), self.settings.model.vectors
+        inputs, outputs = self.module.embed(ids), self.module.output(ids)
+        return (inputs * (side != "output") + outputs * (side != "input")).cpu().numpy()
+
+    @torch.no_grad()
+    def validate(self) -> dict[str, float | str]:
+        report: dict[str, float | str] = {}
+        losses = list(self.losses(self._held_out))
+        if count := sum(float(loss.count) for loss in losses):
+            report["loss/held_out"] = sum(float(loss.total) for loss in losses) / count
+        words = [self.corpus.words[at] for at in self._watched]
+        vectors = Vectors(words, self._vectors(self._watched))
+        if (rho := evaluate_vectors(vectors, wordsim()).value) is not None:
+            report["quality/wordsim353"] = rho
+        last = min(len(words), WATCHED_WORDS) - 1
+        probes = [words[at] for at in sorted({int(last * part) for part in (0.02, 0.05, 0.1, 0.2, 0.4)})]
+        report["neighbors"] = "\n".join(
+            f"{probe}: " + ", ".join(f"{word} {score:.2f}" for word, score in near)
+            for probe, near in zip(probes, vectors.most_similar_batch(probes, k=6), strict=True)
+        )
+        return report
+
+    def reached(self, position: int) -> None:
+        if self.settings.model.dim == 2 and len(self.corpus.words) <= MAX_PATH_WORDS:
+            self.path.append(self._vectors(np.arange(len(self.corpus.words))))
+
+    def restore(self, saved: Vectors) -> None:
+        super().restore(saved)
+        self.path = list(saved.weights.get("path", [None]))[:-1]  # `reached` adds the last again
+
+    def result(self) -> Vectors:
+        weights = self.weights() | ({"path": np.stack(self.path)} if self.path else {})
+        corpus, subwords = self.corpus, getattr(self.module, "subwords", None)
+        return Vectors(
+            corpus.words, weights["output.weight"], self.counts, corpus.tokenizer, subwords,
+            weights, self.settings.to_dict(),
+        ).using(self.settings.model.vectors)  # fmt: skip

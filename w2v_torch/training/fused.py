@@ -1,0 +1,93 @@
+"""The fused steps: kernels that apply plain SGD to a module's own parameters, in place."""
+
+import importlib.util
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from w2v_torch.data.sampler import Windows
+from w2v_torch.errors import W2VError
+from w2v_torch.kernels import negative_sampling
+from w2v_torch.kernels.negative_sampling import MERGE_EVERY, Tables
+from w2v_torch.kernels.simd import CACHE_LINE, padded_zeros
+from w2v_torch.training.crowding import crowding_share
+from w2v_torch.training.task import Step
+
+if TYPE_CHECKING:
+    from w2v_torch.training.embeddings import EmbeddingTask
+
+HOT_ROWS = 512
+MAX_PROGRAMS = 528  # four for each multiprocessor of an H100
+
+
+def pad_in_place(parameter: nn.Parameter) -> torch.Tensor:
+    """Move a table to aligned, padded rows and return those. The parameter becomes their view."""
+    rows, columns = parameter.shape
+    if parameter.is_cuda:
+        padded = parameter.new_zeros(rows, columns + -columns % CACHE_LINE)
+    else:
+        padded = torch.from_numpy(padded_zeros(rows, columns))
+    padded[:, :columns] = parameter.data
+    parameter.data = padded[:, :columns]
+    return padded
+
+
+class _WindowStep(Step):
+    name = "fused"
+
+    def __init__(self, task: "EmbeddingTask", in_flight: dict[str, float]) -> None:
+        model, module = task.settings.model, task.module
+        self.window, self.pooled = model.window, module.pooled
+        self.decay = task.settings.optimizer.weight_decay or 0.0
+        tables = [pad_in_place(module.get_parameter(name)) for name in in_flight]
+        rates = [task.rates[name] * crowding_share(task.hits[name], n) for name, n in in_flight.items()]
+        arrays = [torch.as_tensor(array, device=task.device) for array in (*rates, *module.bags)]
+        self.tables = Tables(*tables, *arrays)
+        # In skip-gram windows at the usual settings, so that a chunk takes about the same time.
+        rows = len(module.bags.values) / len(task.corpus.words)
+        self.cost = max(1, model.dim * (model.window * (1 + model.negatives) + 3 * rows) / 3_300)
+
+    def _predictions(self, batch: Windows) -> Any:
+        sizes = batch.left + batch.right
+        return (sizes > 0 if self.pooled else sizes).sum()
+
+
+class CpuWindowStep(_WindowStep):
+    chunks_per_round = 24
+
+    def __init__(self, task: "EmbeddingTask") -> None:
+        self.threads = int(np.clip(task.examples // (100 * MERGE_EVERY), 1, task.settings.threads))
+        in_rings = (self.threads - 1) * 2 * task.settings.model.window + 1
+        super().__init__(task, {"input.weight": in_rings, "output.weight": 1})
+        self.tables = Tables(*(tensor.numpy() for tensor in self.tables))
+        self.chunk = task.units_for(32_768 / self.cost)
+        hot = task.hits["output.weight"][: HOT_ROWS if self.threads > 1 else 0]
+        self.hot_shares = crowding_share(hot * MERGE_EVERY, self.threads)
+
+    def __call__(self, batch: Windows, lr: float) -> tuple[Any, Any]:
+        options = (self.window, self.pooled, lr, self.decay, self.hot_shares)
+        return negative_sampling.train_windows(self.tables, batch, *options), self._predictions(batch)
+
+
+class CudaWindowStep(_WindowStep):
+    def __init__(self, task: "EmbeddingTask") -> None:
+        if importlib.util.find_spec("triton") is None:
+            raise W2VError("the fused kernel for CUDA needs Triton: pip install triton")
+        from w2v_torch.kernels import negative_sampling_cuda as cuda
+
+        model = task.settings.model
+        shape = cuda.tile_shape(model.window, model.dim)
+        if shape["NEAR"] * shape["COLUMNS"] > cuda.MAX_TILE:
+            raise W2VError("the CUDA kernel cannot hold this model.window at this model.dim")
+        self.train_windows = cuda.train_windows
+        self.programs = int(np.clip(task.examples / (4_000 * cuda.CENTERS), 1, MAX_PROGRAMS))
+        windows = self.programs * cuda.CENTERS  # of whose targets one column is in flight
+        columns = max(1, windows / (1 + model.negatives))
+        super().__init__(task, {"input.weight": windows, "output.weight": columns})
+        self.chunk = task.units_for((1 << 21) / self.cost)
+
+    def __call__(self, batch: Windows, lr: float) -> tuple[Any, Any]:
+        options = (self.window, self.pooled, lr, self.decay, self.programs)
+        return self.train_windows(self.tables, batch, *options), self._predictions(batch)

@@ -1,0 +1,177 @@
+"""The one training loop. It knows a `Task` and a `Step`, and no model.
+
+A position counts the units trained since the start. Each chunk's data, seed and rate follow from
+its position alone, so that a resumed run repeats the unbroken one. Threads work through a round of
+chunks together; between rounds the loop exchanges, checks, logs and saves.
+"""
+
+import logging
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from w2v_torch.errors import Interrupted, W2VError
+from w2v_torch.inference.loading import from_checkpoint
+from w2v_torch.inference.saved import Saved
+from w2v_torch.storage.checkpoint import FILE_NAME, Checkpoint
+from w2v_torch.training.monitor import Monitor
+from w2v_torch.training.ranks import Exchange, Ranks
+from w2v_torch.training.task import Step, Task
+
+log = logging.getLogger(__name__)
+
+MIN_ROUNDS = 100  # so that even a short run draws a curve
+LARGEST_WEIGHT = 300.0
+LARGEST_LOSS = 30.0  # times the loss of a model that knows nothing
+
+
+class Chunk(NamedTuple):
+    start: int
+    stop: int
+    units: np.ndarray
+
+
+class Trainer:
+    def __init__(self, task: Task, step: Step, ranks: Ranks) -> None:
+        self.task, self.step, self.ranks = task, step, ranks
+        self.folder: Path | None = None
+        self.position, self.total = 0, task.units * task.epochs
+        self.workers = step.threads * ranks.size
+        turns = self.total // (MIN_ROUNDS * step.chunk * self.workers)
+        self.turns = int(np.clip(turns, 1, step.chunks_per_round))
+        self.signal = 0
+        self._order = (-1, np.empty(0, int))
+
+    def restore(self, checkpoint: Checkpoint) -> None:
+        progress = checkpoint.parts["progress"]
+        if progress.values["fingerprint"] != self.task.fingerprint:
+            raise W2VError("the data has changed since this run began; start a new run, perhaps with init=")
+        self.position = progress.values["position"]
+        self.task.restore(from_checkpoint(checkpoint))
+        self.step.restore(progress.parts["optimizer"])
+
+    def run(self, folder: Path | None = None) -> Saved:
+        task, ranks, self.folder = self.task, self.ranks, folder
+        ranks.require_same(task.fingerprint, "data")
+        ranks.require_same(hash((self.position, self.total, self.step.chunk, self.workers)) % 2**31, "settings, threads and checkpoint")
+        per_round = self.turns * self.step.threads * self.step.chunk * task.examples_per_unit
+        exchange = Exchange(ranks, task, per_round)
+        weight_limit, saved_at = max(LARGEST_WEIGHT, 10 * self._largest_weight()), time.monotonic()
+        monitor = Monitor(task, self.folder, self.position, quiet=ranks.rank > 0)
+        task.reached(self.position)
+        with ThreadPoolExecutor(self.step.threads) as pool, self._catching_signals():
+            try:
+                while True:
+                    lr = self._lr(self.position)
+                    loss, count = self._train_round(pool)
+                    waited = time.monotonic() - saved_at
+                    is_due = self.folder is not None and waited >= task.settings.trainer.checkpoint_seconds
+                    loss, count, due, stopped = ranks.totals([loss, count, is_due, self.signal])
+                    if not loss <= LARGEST_LOSS * task.chance_loss * count:
+                        raise self._diverged(f"the loss is {loss / count:.3g}", lr)
+                    is_last = bool(stopped) or self.position == self.total
+                    exchange(everything=bool(due) or is_last or self.position in task.barriers())
+                    if (due or is_last) and not (largest := self._largest_weight()) <= weight_limit:
+                        raise self._diverged(f"a weight has reached {largest:.3g}", lr)
+                    task.reached(self.position)
+                    monitor.update(self.position, loss / count if count else None, lr)
+                    if is_last:
+                        break
+                    if due:
+                        self._save()
+                        saved_at = time.monotonic()
+                log.info(monitor.summary)
+                result = self._save()
+            finally:
+                monitor.close()
+        if self.position < self.total:
+            raise Interrupted(self.signal or signal.SIGTERM, self.position / self.total, self.folder)
+        return result
+
+    def _lr(self, position: int) -> float:
+        return (self.task.settings.optimizer.lr or 0.0) * (1 - position / self.total)
+
+    def _chunks(self) -> Iterator[Chunk]:
+        """The next round's, for all the ranks. None crosses the end of an epoch."""
+        start, units = self.position, self.task.units
+        end = min(place for place in [*self.task.barriers(), self.total] if place > start)
+        for _ in range(self.turns * self.workers):
+            epoch, first = divmod(start, units)
+            if self._order[0] != epoch:
+                rng = np.random.default_rng([self.task.settings.seed, epoch])
+                self._order = (epoch, rng.permutation(units))
+            chosen = self._order[1][first : first + self.step.chunk]
+            yield Chunk(start, start + len(chosen), chosen)
+            start += len(chosen)
+            if start == end:
+                return
+
+    def _train_round(self, pool: ThreadPoolExecutor) -> tuple[float, float]:
+        chunks = list(self._chunks())
+        waiting, done = chunks[self.ranks.rank :: self.ranks.size][::-1], []
+
+        def work() -> None:
+            while not (self.signal and not self.ranks.joined):
+                try:
+                    chunk = waiting.pop()
+                except IndexError:
+                    return
+                done.append(self._train_chunk(chunk))
+
+        helpers = [pool.submit(work) for _ in range(self.step.threads - 1)]
+        work()
+        for helper in helpers:
+            helper.result()
+        self.position = waiting[-1].start if waiting else chunks[-1].stop
+        return float(sum(loss for loss, _ in done)), float(sum(count for _, count in done))
+
+    def _train_chunk(self, chunk: Chunk) -> tuple[Any, Any]:
+        seed = np.random.SeedSequence([self.task.settings.seed, chunk.start]).generate_state(1, np.uint64)
+        batch = self.task.draw(chunk.units, chunk.start // self.task.units, int(seed[0]) >> 1)
+        return self.step(batch, self._lr(chunk.start))
+
+    def _largest_weight(self) -> float:
+        tables = [p.detach() for p in self.task.module.parameters() if p.numel()]
+        return float(np.max([[float(table.amax()), -float(table.amin())] for table in tables]))
+
+    def _diverged(self, sign: str, lr: float) -> W2VError:
+        step = -(-self.position // self.step.chunk)
+        kept = "; the last checkpoint stays" if self.folder and (self.folder / FILE_NAME).exists() else ""
+        return W2VError(
+            f"training diverged at step {step:,} with rate {lr:.4g}: {sign}; "
+            f"lower optimizer.lr={self.task.settings.optimizer.lr:g}{kept}"
+        )
+
+    def _save(self) -> Saved:
+        result = self.task.result()
+        if self.folder is not None:
+            checkpoint = result.to_checkpoint()
+            if self.position < self.total:
+                values = {"position": self.position, "fingerprint": self.task.fingerprint}
+                optimizer = {"optimizer": self.step.state()}
+                checkpoint.parts["progress"] = Checkpoint("progress", values, {}, optimizer)
+            checkpoint.save(self.folder / FILE_NAME)
+        return result
+
+    @contextmanager
+    def _catching_signals(self) -> Iterator[None]:
+        """Turn Ctrl-C and SIGTERM into a request to stop at the next chunk."""
+
+        def request_stop(number: int, frame: object) -> None:
+            self.signal = number
+
+        is_main = threading.current_thread() is threading.main_thread()
+        numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
+        earlier = {number: signal.signal(number, request_stop) for number in numbers}
+        try:
+            yield
+        finally:
+            for number, handler in earlier.items():
+                signal.signal(number, handler)
