@@ -4,10 +4,10 @@ import os
 from typing import Any
 
 from w2v_torch.config import from_keywords
-from w2v_torch.data import files
 from w2v_torch.data.sources import is_path
 from w2v_torch.errors import W2VError
 from w2v_torch.inference.loading import load
+from w2v_torch.storage.runs import check_paths, run_folder
 
 __all__ = ["evaluate", "load", "resume", "train"]
 
@@ -26,12 +26,13 @@ def train(data: Any = None, labels: Any = None, **keywords: Any) -> Any:
     if is_path(data):
         keywords["path"], data = data, None
     settings = from_keywords(keywords)
-    from w2v_torch.evaluation.report import score_run
+    check_paths(settings)
+    from w2v_torch.evaluation.report import headline
     from w2v_torch.training.run import start_run
 
-    model, folder = start_run(settings, data, labels, keep=settings.out is not None)
+    model, _ = start_run(settings, data, labels, keep=settings.out is not None)
     if settings.data.test_path:
-        model.scores = score_run(model, settings, folder)
+        print(*headline(model), sep="\n")
     return model
 
 
@@ -39,11 +40,11 @@ def resume(run: str | os.PathLike[str], data: Any = None, labels: Any = None) ->
     """Finish a stopped run. Data that was given in memory must be given again."""
     from w2v_torch.training.run import resume_run
 
-    return resume_run(files.locate(run), data, labels)
+    return resume_run(run_folder(run), data, labels)
 
 
 def evaluate(model: Any, data: Any = None, labels: Any = None, **options: Any) -> dict[str, Any]:
-    """What `w2v evaluate --json` prints, for a model or the path of one."""
+    """What `w2v evaluate --json` prints, for a model or the path of one, on a path or on data."""
     from w2v_torch.evaluation.report import score
 
     return score(load(model) if is_path(model) else model, data, labels, **options)

@@ -42,6 +42,8 @@ class ModelSettings:
     buckets: int = key(2_000_000, "hash buckets for character n-grams", 1, 2**31 - 1)
     word_ngrams: int = key(1, "longest word n-gram; 0: no word features", 0, 5)
     weighting: Literal["presence", "counts", "tfidf", "ppmi"] = key("counts", "a cell's value")
+    relevance: float | None = key(0.0, "TF-IDF times (what a feature says of the label) ** this", 0, 2)
+    margin: float | None = key(0.0, "lead asked of the true label's score; null: by the data", 0, 100)
     max_features: int = key(1_000_000, "keep this many of the commonest features", 1, 20_000_000)
     class_weight: Literal["balanced"] | dict[str, float] | None = key(
         None, "weight of each label's rows, as in {spam:5}"
@@ -63,6 +65,7 @@ class DataSettings:
     name: str | None = None
     path: str | None = key(None, "a file, a folder or a glob; null: the `data=` choice")
     test_path: str | None = key(None, "data to score on when training is over")
+    validation_path: str | None = key(None, "a classifier's validation rows; null: a split")
     text_column: str | None = key(None, "a table's column of text; null: `text`")
     label_column: str | None = key(None, "a table's column of labels; null: `label`")
     pair_column: str | None = key(None, "a second text to compare with the first")
@@ -130,7 +133,7 @@ KEYS: dict[str, Field[Any]] = {
     if entry.metadata
 }
 _IDENTITY = ("model.name", "model.kind", "model.rates", "data.name", "optimizer.name")
-_CLASSIFIER_KEYS = ("data.label_column", "data.pair_column", "data.label_separator")
+_CLASSIFIER_KEYS = ("data.label_column", "data.pair_column", "data.label_separator", "data.validation_path")
 _DESCENT_KEYS = ("optimizer.name", "optimizer.lr", "optimizer.weight_decay", "trainer.epochs")
 
 
@@ -152,7 +155,8 @@ def choices(group: str) -> list[str]:
 def preset(group: str, name: str) -> dict[str, Any]:
     if name not in choices(group):
         raise W2VError(f"{group}={name} is not one of {', '.join(choices(group))}")
-    return dict(yaml.safe_load((CONF / group / f"{name}.yaml").read_text(encoding="utf-8")))
+    text = (CONF / group / f"{name}.yaml").read_text(encoding="utf-8")
+    return dict(yaml.safe_load(text))
 
 
 def flatten(values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:

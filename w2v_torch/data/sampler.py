@@ -32,6 +32,12 @@ def default_subsample(corpus: Corpus) -> float:
     return 0.0 if corpus.size < 10_000 else max(1e-4, 1 / np.count_nonzero(corpus.counts))
 
 
+def keep_chances(corpus: Corpus, subsample: float | None) -> np.ndarray:
+    """word2vec's rule: sqrt(t / f) + t / f for a word whose share of the text is f."""
+    ratio = (subsample or 1) * corpus.size / corpus.counts.clip(min=1)
+    return np.asarray(np.minimum(np.sqrt(ratio) + ratio, 1), np.float32)
+
+
 class Sampler:
     def __init__(self, corpus: Corpus, model: ModelSettings, hold_out: bool = True) -> None:
         self.ids, self.model = corpus.ids, model
@@ -41,11 +47,9 @@ class Sampler:
         every = max(-(-1000 // self.span), self.spans // HELD_OUT)
         self.held_every = every if hold_out else self.spans + 1
 
-        counts = corpus.counts.clip(min=1).astype(float)
-        ratio = (model.subsample or 1) * corpus.size / counts
-        self.keep = np.minimum(np.sqrt(ratio) + ratio, 1).astype(np.float32)
+        self.keep = keep_chances(corpus, model.subsample)
         self.kept_share = corpus.counts * self.keep / (corpus.counts @ self.keep)
-        self.noise_share = counts**model.noise_exponent * (corpus.counts > 0)
+        self.noise_share = corpus.counts.clip(min=1) ** model.noise_exponent * (corpus.counts > 0)
         self.noise_share /= self.noise_share.sum()
         self.chance, self.alias = _alias_table(self.noise_share)
 

@@ -31,11 +31,12 @@ class Tally:
     tokens: int = 0
     tokens_dropped: int = 0
 
-    def report(self) -> None:
+    def report(self, aloud: bool = True) -> None:
+        """`aloud` makes dropped rows a warning, which Python callers see too."""
         message = f"read {self.rows:,} rows and {self.tokens:,} tokens; "
         message += f"dropped {self.rows_dropped:,} empty or incomplete rows "
         message += f"and {self.tokens_dropped:,} rare or overlong tokens"
-        log.log(logging.WARNING if self.rows_dropped else logging.INFO, message)
+        log.log(logging.WARNING if self.rows_dropped and aloud else logging.INFO, message)
 
 
 def is_path(source: object) -> bool:
@@ -74,10 +75,17 @@ def read_rows(source: Any, data: DataSettings, labelled: bool) -> Iterator[list[
             yield from ([[line] for line in lines] for lines in files.line_batches(text, path))
 
 
+def read_documents(source: Any, data: DataSettings) -> Iterable[Any]:
+    """Each row's text, whole."""
+    if not is_path(source) and not is_frame(source):
+        return list(source)
+    return (row[0] for batch in read_rows(source, data, labelled=False) for row in batch)
+
+
 def read_blocks(source: Any, data: DataSettings) -> Iterator[Block]:
     """A corpus, a few megabytes at a time. A block of text may end in the middle of a line."""
     if is_frame(source):
-        source = (row[0] for row in tables.frame_rows(source, column_names(data, False)))
+        source = tables.frame_column(source, data.text_column or "text")
     if not is_path(source):
         if not isinstance(source, Iterable):
             raise W2VError(f"expected a path, texts or token lists, not {type(source).__name__}")
@@ -91,7 +99,7 @@ def document_blocks(documents: Iterable[Any]) -> Iterator[Block]:
     size = 0
     for document in documents:
         if not isinstance(document, str | list):
-            document = _as_document(document)
+            document = as_document(document)
         if group and (size > files.BLOCK or isinstance(document, str) != isinstance(group[0], str)):
             yield _as_block(group)
             group, size = [], 0
@@ -101,7 +109,9 @@ def document_blocks(documents: Iterable[Any]) -> Iterator[Block]:
         yield _as_block(group)
 
 
-def _as_document(value: Any) -> Document:
+def as_document(value: Any) -> Document:
+    if isinstance(value, str):
+        return value
     if isinstance(value, os.PathLike):
         raise W2VError(f"found the path {value} among texts; name a folder or a glob instead")
     if isinstance(value, Iterable) and not isinstance(value, bytes | dict):

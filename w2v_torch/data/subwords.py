@@ -1,14 +1,15 @@
 """Character n-grams, hashed as fastText hashes them, so that its files and ours agree."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from w2v_torch.data.ragged import Ragged
-from w2v_torch.jit import jit
+from w2v_torch.jit import inline, jit
 
 END_OF_LINE = "</s>"  # fastText's own token, which has no n-grams
+_FNV_START = 2166136261
 
 
 def character_ngrams(word: str, min_n: int, max_n: int) -> list[str]:
@@ -21,16 +22,45 @@ def character_ngrams(word: str, min_n: int, max_n: int) -> list[str]:
 
 def hash_ngrams(words: Sequence[str], min_n: int, max_n: int, buckets: int) -> Ragged:
     """Each word's n-grams as bucket numbers."""
-    marked = [b"" if w == END_OF_LINE else f"<{w}>".encode("utf-8", "surrogateescape") for w in words]
-    ends = np.fromiter(map(len, marked), np.int64, len(marked)).cumsum()
-    return Ragged(*_hash(np.frombuffer(b"".join(marked), np.int8), ends, min_n, max_n, buckets))
+    if not max_n:
+        return Ragged(np.zeros(len(words) + 1, np.int64), np.empty(0, np.int32))
+    marked = ("" if word == END_OF_LINE else f"<{word}>" for word in words)
+    return Ragged(*_hash(*_joined(marked), min_n, max_n, buckets))
+
+
+def hash_words(words: Sequence[str]) -> np.ndarray:
+    """The same hash of whole words, as signed 32-bit numbers."""
+    return np.asarray(_hash_whole(*_joined(words)))
+
+
+def _joined(texts: Iterable[str]) -> tuple[np.ndarray, np.ndarray]:
+    """The texts' bytes, signed as fastText reads them, and where each text ends."""
+    encoded = [text.encode("utf-8", "surrogateescape") for text in texts]
+    ends = np.fromiter(map(len, encoded), np.int64, len(encoded)).cumsum()
+    return np.frombuffer(b"".join(encoded), np.int8), ends
+
+
+@inline
+def _fnv(code: int, byte: int) -> int:
+    """One step of 32-bit FNV-1a, which starts at `_FNV_START`."""
+    return (code ^ byte) * 16777619 & 0xFFFFFFFF
+
+
+@jit
+def _hash_whole(data: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    hashes, start = np.empty(len(ends), np.int32), 0
+    for word, end in enumerate(ends):
+        code = _FNV_START
+        for byte in data[start:end]:
+            code = _fnv(code, byte)
+        hashes[word], start = code, end
+    return hashes
 
 
 @jit
 def _hash(
     data: np.ndarray, ends: np.ndarray, min_n: int, max_n: int, buckets: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """32-bit FNV-1a. fastText reads bytes as signed chars, and its files depend on that."""
     offsets = np.zeros(len(ends) + 1, np.int64)
     hashes = np.empty(len(data) * max(max_n - min_n + 1, 0), np.int32)
     start = size = 0
@@ -38,9 +68,9 @@ def _hash(
         for first in range(start, end):
             if data[first] & 0xC0 == 0x80:  # inside a character
                 continue
-            code, n = 2166136261, 0
+            code, n = _FNV_START, 0
             for at in range(first, end):
-                code = (code ^ data[at]) * 16777619 & 0xFFFFFFFF
+                code = _fnv(code, data[at])
                 if at + 1 < end and data[at + 1] & 0xC0 == 0x80:
                     continue
                 n += 1

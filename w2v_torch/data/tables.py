@@ -65,11 +65,14 @@ def parse_table(lines: Iterable[str], path: Path, columns: Sequence[str]) -> Ite
     return _select(rows, columns, path)
 
 
+def frame_column(frame: Any, column: str) -> list[Any]:
+    """The values in a column of a pandas or Polars DataFrame."""
+    [at] = find_columns(list(frame.columns), [column], "the DataFrame")
+    return list(frame[frame.columns[at]].to_list())
+
+
 def frame_rows(frame: Any, columns: Sequence[str]) -> Iterator[Row]:
-    """The same from a pandas or Polars DataFrame."""
-    names = list(frame.columns)
-    places = find_columns(names, columns, "the DataFrame")
-    cells = [map(cell_text, frame[names[at]].to_list()) for at in places]
+    cells = [map(cell_text, frame_column(frame, column)) for column in columns]
     return map(list, zip(*cells, strict=True))
 
 

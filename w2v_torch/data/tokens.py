@@ -41,6 +41,26 @@ class Tokens:
         ends = np.flatnonzero(self.ids == END)
         return Ragged(np.append(0, ends + 1), self.ids)
 
+    def every(self, step: int) -> "Tokens":
+        """A sample: every `step`-th document."""
+        if step == 1:
+            return self
+        documents = self.documents()
+        return Tokens(documents.concatenate(np.arange(0, len(documents.lengths), step)), self.types)
+
+    def slabs(self, size: int) -> Iterator["Tokens"]:
+        """Runs of whole documents with about `size` tokens, each with only the types it uses."""
+        if len(self.ids) <= size:
+            yield self
+            return
+        offsets = self.documents().offsets
+        cuts = np.unique(offsets[offsets.searchsorted([*range(0, len(self.ids), size), len(self.ids)])])
+        for ids in np.split(self.ids, cuts[1:-1]):
+            used = np.flatnonzero(np.bincount(ids + 1)[1:])
+            number = np.full(len(self.types) + 1, END, np.int32)
+            number[used] = np.arange(len(used))
+            yield Tokens(number.take(ids), [self.types[at] for at in used.tolist()])
+
 
 def numbering() -> defaultdict[Any, int]:
     """A dict that gives each new key the next number."""

@@ -28,10 +28,6 @@ class WordScore:
     covered: int  # rows whose words are all in the vocabulary
     rows: int
 
-    def __str__(self) -> str:
-        value = "not defined" if self.value is None else f"{self.value:.3f}"
-        return f"{self.metric} {value} on {self.covered:,} of {self.rows:,} rows"
-
 
 @dataclass(frozen=True)
 class WordTest:

@@ -210,8 +210,7 @@ def _scores_to_errors(scratch: _Scratch, count: int, lr: float) -> float:
         u = small / (small + 2.0)  # log(1 + small) is 2 atanh(u), and u is at most 1/3
         v = u * u
         losses = losses + excess + u * (2.0 + v * (2 / 3 + v * (2 / 5 + v * (2 / 7 + v * (2 / 9)))))
-    simd.store_sums(errors, count, losses)
-    return float(errors[count])
+    return float(simd.lane_sum(losses))
 
 
 @inline

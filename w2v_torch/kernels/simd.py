@@ -227,6 +227,18 @@ def add_all(_: Any, vector: Any, tile: Any) -> Any:
 
 
 @intrinsic
+def lane_sum(_: Any, vector: Any) -> Any:
+    def emit(builder: Any, vector: Any) -> Any:
+        total, width = vector[0], LANES // 2
+        while width:
+            total = builder.fadd(total, _shuffle(builder, total, total, [i ^ width for i in range(LANES)]))
+            width //= 2
+        return builder.extract_element(total, _INT(0))
+
+    return _emits(types.float32, (vector,), emit)
+
+
+@intrinsic
 def store_sums(_: Any, array: Any, at: Any, tile: Any) -> Any:
     """Write the sum of vector k's lanes to `array[at + k]`, spoiling up to `LANES` more floats."""
 

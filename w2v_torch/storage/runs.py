@@ -1,5 +1,6 @@
 """A run folder: its settings, its checkpoint and its TensorBoard files. None is ever reused."""
 
+import os
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import yaml
 
 from w2v_torch.config import Settings, resolve
+from w2v_torch.data import files
 from w2v_torch.errors import W2VError
 from w2v_torch.storage.atomic import PARTIAL, replacing
 from w2v_torch.storage.checkpoint import FILE_NAME
@@ -15,23 +17,35 @@ CONFIG_NAME = "config.yaml"
 OUTPUTS = Path("outputs")
 
 
-def check_unused(out: str) -> None:
+def check_paths(settings: Settings) -> None:
+    """Refuse missing inputs and a used `out`. Inputs become absolute, for a resume from elsewhere."""
+    inputs = [(settings.data, name) for name in ("path", "test_path", "validation_path")]
+    for section, name in [*inputs, (settings.model, "embeddings"), (settings, "init")]:
+        if (path := getattr(section, name)) and path != "-":
+            files.find_files(path)
+            setattr(section, name, str(files.locate(path).absolute()))
+    if settings.out:
+        _check_unused(settings.out)
+
+
+def _check_unused(out: str) -> None:
     folder = Path(out).expanduser()
     if folder.exists() and not folder.is_dir():
         raise W2VError(f"out={out} is a file; name a folder")
-    config = folder / CONFIG_NAME
-    if (folder / FILE_NAME).exists() or config.exists():
+    if (folder / FILE_NAME).exists() or (folder / CONFIG_NAME).exists():
         raise W2VError(f"out={out} already holds a run; name another, or `w2v resume` it")
+    if taken := [name for name in ("words.tsv", "vectors.tsv") if (folder / name).exists()]:
+        raise W2VError(f"out={out} holds a {taken[0]} that the run would replace; name another")
 
 
-def create_run(settings: Settings) -> Path:
+def create_run(settings: Settings, trial: str = "") -> Path:
     """Claim `settings.out`, or a new folder in `outputs/`, and write the settings there."""
     try:
         if settings.out:
             folder = Path(settings.out).expanduser()
             folder.mkdir(parents=True, exist_ok=True)
         else:
-            folder = _new_folder(f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{settings.model.name}")
+            folder = _new_folder(f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{settings.model.name}_{trial}".rstrip("_"))
         (folder / CONFIG_NAME).touch(exist_ok=False)  # of two runs that race, one gets it
     except OSError as error:
         raise W2VError(f"cannot start a run in {error.filename}: {error.strerror}") from None
@@ -51,6 +65,13 @@ def _new_folder(name: str) -> Path:
             continue
         break
     return folder
+
+
+def run_folder(run: str | os.PathLike[str]) -> Path:
+    path = files.locate(run)
+    if not path.exists():
+        raise W2VError(f"no such run: {os.fspath(run)}")
+    return path.parent if path.name == FILE_NAME else path
 
 
 def read_settings(folder: Path) -> Settings:

@@ -76,7 +76,7 @@ class AutogradStep(_TorchStep):
 class LbfgsStep(_TorchStep):
     """An epoch is a few iterations on all the rows, in double precision. The rate stays put."""
 
-    chunks_per_round = 1
+    chunks_per_round = (1, 1)
 
     def __init__(self, task: Task) -> None:
         self.task, self.chunk = task, task.units

@@ -9,16 +9,18 @@ from torch import nn
 
 from w2v_torch.data.sampler import Windows
 from w2v_torch.errors import W2VError
-from w2v_torch.kernels import negative_sampling
+from w2v_torch.kernels import negative_sampling, softmax
 from w2v_torch.kernels.negative_sampling import MERGE_EVERY, Tables
 from w2v_torch.kernels.simd import CACHE_LINE, padded_zeros
 from w2v_torch.training.crowding import crowding_share
 from w2v_torch.training.task import Step
 
 if TYPE_CHECKING:
+    from w2v_torch.training.classifiers import ClassifierTask
     from w2v_torch.training.embeddings import EmbeddingTask
 
 HOT_ROWS = 512
+MERGE_SETTLES = 256
 MAX_PROGRAMS = 528  # four for each multiprocessor of an H100
 
 
@@ -55,7 +57,7 @@ class _WindowStep(Step):
 
 
 class CpuWindowStep(_WindowStep):
-    chunks_per_round = 24
+    chunks_per_round = (1, 24)
 
     def __init__(self, task: "EmbeddingTask") -> None:
         self.threads = int(np.clip(task.examples // (100 * MERGE_EVERY), 1, task.settings.threads))
@@ -64,7 +66,7 @@ class CpuWindowStep(_WindowStep):
         self.tables = Tables(*(tensor.numpy() for tensor in self.tables))
         self.chunk = task.units_for(32_768 / self.cost)
         hot = task.hits["output.weight"][: HOT_ROWS if self.threads > 1 else 0]
-        self.hot_shares = crowding_share(hot * MERGE_EVERY, self.threads)
+        self.hot_shares = crowding_share(hot * MERGE_EVERY, self.threads, MERGE_SETTLES)
 
     def __call__(self, batch: Windows, lr: float) -> tuple[Any, Any]:
         options = (self.window, self.pooled, lr, self.decay, self.hot_shares)
@@ -72,6 +74,8 @@ class CpuWindowStep(_WindowStep):
 
 
 class CudaWindowStep(_WindowStep):
+    chunks_per_round = (4, 8)  # the host queues a round's work, and only then waits for the card
+
     def __init__(self, task: "EmbeddingTask") -> None:
         if importlib.util.find_spec("triton") is None:
             raise W2VError("the fused kernel for CUDA needs Triton: pip install triton")
@@ -91,3 +95,23 @@ class CudaWindowStep(_WindowStep):
     def __call__(self, batch: Windows, lr: float) -> tuple[Any, Any]:
         options = (self.window, self.pooled, lr, self.decay, self.programs)
         return self.train_windows(self.tables, batch, *options), self._predictions(batch)
+
+
+class CpuRowStep(Step):
+    name = "fused"
+    chunks_per_round = (1, 8)
+
+    def __init__(self, task: "ClassifierTask") -> None:
+        self.task, rows, module = task, task.rows, task.module
+        self.weight, self.bias = pad_in_place(module.weight).numpy(), module.bias.detach().numpy()
+        decays = task.penalty_shares * np.float32(task.settings.optimizer.weight_decay or 0)
+        self.rates = (task.rates["weight"], task.rates["bias"][0], decays)
+        self.features = (rows.data, rows.indices, rows.indptr)
+        work = rows.nnz / task.units * self.weight.shape[1]  # floats read and written for a row
+        self.chunk = max(task.units_for(4e7 / work), min(task.units // 8, round(2e6 / work)), 1)
+        self.threads = int(np.clip(work // 8_000, 1, task.settings.threads))
+
+    def __call__(self, batch: np.ndarray, lr: float) -> tuple[Any, Any]:
+        task = self.task
+        arrays = (self.weight, self.bias, self.rates, self.features, task.labels, task.class_weight)
+        return softmax.train_rows(*arrays, batch, task.module.margin, lr), len(batch)

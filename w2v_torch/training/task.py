@@ -87,7 +87,7 @@ class Step(ABC):
     name: str
     chunk: int  # units in one call
     threads: int = 1  # that may call it at once
-    chunks_per_round: int = 4  # for each thread
+    chunks_per_round = (1, 4)  # for each thread: the fewest and the most
 
     @abstractmethod
     def __call__(self, batch: Any, lr: float) -> tuple[Any, Any]:

@@ -45,7 +45,7 @@ class Trainer:
         self.position, self.total = 0, task.units * task.epochs
         self.workers = step.threads * ranks.size
         turns = self.total // (MIN_ROUNDS * step.chunk * self.workers)
-        self.turns = int(np.clip(turns, 1, step.chunks_per_round))
+        self.turns = int(np.clip(turns, *step.chunks_per_round))
         self.signal = 0
         self._order = (-1, np.empty(0, int))
 
@@ -64,6 +64,8 @@ class Trainer:
         per_round = self.turns * self.step.threads * self.step.chunk * task.examples_per_unit
         exchange = Exchange(ranks, task, per_round)
         weight_limit, saved_at = max(LARGEST_WEIGHT, 10 * self._largest_weight()), time.monotonic()
+        if self.step.name == "fused":  # compile before the clock starts and signals are held back
+            self.step(task.draw(np.arange(1), 0, 0), 0.0)
         monitor = Monitor(task, self.folder, self.position, quiet=ranks.rank > 0)
         task.reached(self.position)
         with ThreadPoolExecutor(self.step.threads) as pool, self._catching_signals():
@@ -96,12 +98,19 @@ class Trainer:
         return result
 
     def _lr(self, position: int) -> float:
-        return (self.task.settings.optimizer.lr or 0.0) * (1 - position / self.total)
+        """It falls linearly to zero at each barrier, and starts again from the overall line."""
+        start, end = self._stage(position)
+        first = (self.task.settings.optimizer.lr or 0.0) * (1 - start / self.total)
+        return first * (end - position) / (end - start)
+
+    def _stage(self, position: int) -> tuple[int, int]:
+        edges = [0, *self.task.barriers(), self.total]
+        return max(at for at in edges if at <= position), min(at for at in edges if at > position)
 
     def _chunks(self) -> Iterator[Chunk]:
         """The next round's, for all the ranks. None crosses the end of an epoch."""
         start, units = self.position, self.task.units
-        end = min(place for place in [*self.task.barriers(), self.total] if place > start)
+        _, end = self._stage(start)
         for _ in range(self.turns * self.workers):
             epoch, first = divmod(start, units)
             if self._order[0] != epoch:

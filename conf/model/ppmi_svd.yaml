@@ -1,0 +1,12 @@
+# The word-context PPMI matrix, reduced by a truncated SVD.
+name: ppmi_svd
+kind: vectors
+dim: 100
+window: 5
+shrink_window: false
+subsample: null
+weighting: ppmi
+noise_exponent: 0.75
+shift: 1.0
+singular_weight: 0.5
+iterations: 5

@@ -1,0 +1,14 @@
+# Multinomial logistic regression on n-grams: the lecture's maximum-entropy classifier.
+name: softmax_regression
+kind: classifier
+word_ngrams: 2
+min_n: 2
+max_n: null
+weighting: tfidf
+max_features: 1000000
+class_weight: null
+relevance: null
+margin: null
+embeddings: null
+encoder: null
+rates: {sgd: 6.0, adagrad: 0.5, adam: 0.03, adamw: 0.03, lbfgs: 1.0}

@@ -1,0 +1,3 @@
+from w2v_torch.cli.main import main
+
+raise SystemExit(main())

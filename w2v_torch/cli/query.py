@@ -1,0 +1,78 @@
+"""The verbs that ask one thing of a model: `neighbors`, `analogy`, `top`, `export` and `plot`."""
+
+from argparse import Namespace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from w2v_torch.errors import W2VError
+from w2v_torch.inference.loading import load, model_file
+from w2v_torch.inference.vectors import Ranking, Vectors
+
+
+def printable(text: Any) -> str:
+    """Users' text, kept from moving the cursor or breaking a row."""
+    return str(text) if str(text).isprintable() else repr(str(text))[1:-1]
+
+
+def load_vectors(arguments: Namespace) -> Vectors:
+    model = load(arguments.run)
+    if not isinstance(model, Vectors):
+        raise W2VError(f"{arguments.run} holds a {type(model).__name__}, not word vectors")
+    return model.using(arguments.vectors) if arguments.vectors else model
+
+
+def _print(title: str | None, ranking: Ranking) -> None:
+    if title is not None:
+        print(f"{printable(title)}:")
+    width = max((len(printable(name)) for name, _ in ranking), default=0)
+    for name, score in ranking:
+        print(f"{'  ' * (title is not None)}{printable(name):<{min(width, 40)}}  {score:.3f}")
+
+
+def neighbors(arguments: Namespace) -> None:
+    queries = [arguments.words] if arguments.sum else [[word] for word in arguments.words]
+    minus, options = [arguments.minus] * len(queries), {"k": arguments.k, "measure": arguments.measure}
+    rankings = load_vectors(arguments).most_similar_batch(queries, minus, **options)
+    for [word, *_], ranking in zip(queries, rankings, strict=True):
+        _print(word if len(queries) > 1 else None, ranking)
+
+
+def analogy(arguments: Namespace) -> None:
+    _print(None, load_vectors(arguments).analogy(*arguments.words, k=arguments.k, method=arguments.method))
+
+
+def top(arguments: Namespace) -> None:
+    model = load(arguments.run)
+    if hasattr(model, "top_features"):
+        lists = model.top_features(k=arguments.k)
+    elif "topic_words" in model.weights:
+        lists = {f"topic {at}": words for at, words in enumerate(model.topics(arguments.k))}
+    else:
+        raise W2VError(f"{arguments.run} holds neither a classifier nor a topic model")
+    for title, ranking in lists.items():
+        _print(str(title), ranking)
+
+
+def export(arguments: Namespace) -> None:
+    out = Path(arguments.out).expanduser()
+    written = [out / "words.tsv", out / "vectors.tsv"] if arguments.format == "projector" else [out]
+    for path in filter(Path.exists, written):
+        if path.samefile(model_file(arguments.run)):
+            raise W2VError(f"{path} is the model itself; name another file")
+        if not arguments.force:
+            raise W2VError(f"{path} exists; add --force to replace it")
+    load_vectors(arguments).export(out, arguments.format)
+    print(f"wrote {out}")
+
+
+def plot(arguments: Namespace) -> None:
+    vectors = load_vectors(arguments)
+    from w2v_torch.evaluation import plots
+
+    names = (Path("plot.png" if number == 1 else f"plot_{number}.png") for number in count(1))
+    path = Path(arguments.output or next(name for name in names if not name.exists()))
+    plots.check_format(path)
+    figure = plots.plot_words(vectors, arguments.words, arguments.method, arguments.clusters, arguments.k)
+    plots.save_figure(figure, path)
+    print(f"wrote {path}")

@@ -1,0 +1,128 @@
+"""A classifier's features: n-grams, then any dense vectors, as one sparse row for each text."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+from scipy import sparse
+
+from w2v_torch.config import ModelSettings
+from w2v_torch.data.labelled import Texts
+from w2v_torch.data.ngrams import NGrams
+from w2v_torch.data.pairs import OVERLAP_NAMES, halves, overlaps
+from w2v_torch.data.tokenizer import Tokenizer
+from w2v_torch.data.tokens import Tokens, map_ahead, tokenize
+
+MAX_WEIGHTS = 1 << 26  # features times labels
+VOCABULARY_SAMPLE = 16_000_000  # tokens times `word_ngrams` from which the features are chosen
+CHARACTERS_UP_TO = 2_000_000  # tokens; on more, character n-grams cost much and add little
+PAIR_NGRAM_WEIGHT = 0.2  # which words differ says less than how many do, and overfits sooner
+_SLAB = 1 << 18  # tokens turned into rows at a time
+
+
+class Embedder(Protocol):
+    def embed(self, documents: Iterable[Any]) -> np.ndarray: ...
+
+
+@dataclass
+class Featurizer:
+    tokenizer: Tokenizer
+    ngrams: NGrams
+    paired: bool = False
+    embedders: dict[str, Embedder] = field(default_factory=dict)
+    standard: np.ndarray | None = None  # (2, dense features): subtract the first, times the second
+
+    @classmethod
+    def fit(
+        cls,
+        texts: Texts,
+        tokens: Tokens,
+        tokenizer: Tokenizer,
+        model: ModelSettings,
+        embedders: dict[str, Embedder],
+        *,
+        min_count: int,
+        shares: Any,
+        held: np.ndarray,
+        threads: int,
+    ) -> tuple["Featurizer", Any]:
+        """Choose the features from the training texts, and return those texts' rows too.
+
+        `shares` gives each row's labels. Those of the `held` rows must not help to predict them.
+        """
+        max_n = model.max_n
+        if max_n is None:
+            max_n = max(5, model.min_n) if len(tokens.ids) <= CHARACTERS_UP_TO else 0
+        sample = tokens.every(-(-len(tokens.ids) * (model.word_ngrams + 4 * bool(max_n)) // VOCABULARY_SAMPLE) or 1)
+        most = min(model.max_features, MAX_WEIGHTS // shares.shape[1])
+        ngrams = NGrams.fit(sample, model.word_ngrams, (model.min_n, max_n), model.weighting, min_count, most)
+        featurizer = cls(tokenizer, ngrams, texts.second is not None, embedders)
+        dense = featurizer._dense(texts, tokens)
+        if dense:
+            scales = [1 / (np.sqrt(part.shape[1]) * part.std(axis=0).clip(min=0.01 * part.std() + 1e-6)) for part in dense]
+            featurizer.standard = np.stack([np.hstack(dense).mean(axis=0), np.hstack(scales)]).astype(np.float32)
+        rows = featurizer._ngram_rows(tokens, threads)
+        if model.relevance and rows.nnz:
+            ngrams.rescale((relevance(rows, shares, held) ** model.relevance).astype(np.float32), rows)
+        return featurizer, featurizer._joined(rows, dense)
+
+    def __call__(self, texts: Texts, threads: int = 1) -> Any:
+        """A SciPy CSR array of (texts, features)."""
+        tokens = tokenize(texts.first + (texts.second or []), self.tokenizer, threads)
+        return self._joined(self._ngram_rows(tokens, threads), self._dense(texts, tokens))
+
+    def _dense(self, texts: Texts, tokens: Tokens) -> list[np.ndarray]:
+        """Blocks of features. Each is scaled to weigh as much as the word n-grams do."""
+        if texts.second is None:
+            return [embedder.embed(texts.first) for embedder in self.embedders.values()]
+        columns = [overlaps(tokens)]
+        for embedder in self.embedders.values():
+            a, b = embedder.embed(texts.first), embedder.embed(texts.second)
+            lengths = np.linalg.norm(a, axis=1) * np.linalg.norm(b, axis=1)
+            columns.append(((a * b).sum(axis=1) / lengths.clip(min=1e-20))[:, None])
+        return [np.hstack(columns)]
+
+    def _ngram_rows(self, tokens: Tokens, threads: int) -> Any:
+        parts = list(map_ahead(self.ngrams.rows, tokens.slabs(_SLAB), threads))
+        return parts[0] if len(parts) == 1 else sparse.vstack(parts, "csr")
+
+    def _joined(self, rows: Any, dense: list[np.ndarray]) -> Any:
+        if self.paired:
+            first, second = halves(rows)
+            shared = first.minimum(second)
+            differing = first + second - (first + second).multiply(shared > 0)
+            rows = sparse.hstack([shared, differing], "csr") * np.float32(PAIR_NGRAM_WEIGHT)
+        if self.standard is not None:
+            scaled = (np.hstack(dense) - self.standard[0]) * self.standard[1]
+            if not self.paired:  # a text with nothing to embed has no features
+                scaled *= np.hstack(dense).any(axis=1, keepdims=True)
+            rows = sparse.hstack([rows, sparse.csr_array(scaled.astype(np.float32))], "csr")
+        return rows
+
+    def name(self, column: int) -> str:
+        block, at = divmod(column, len(self.ngrams) or 1)
+        if len(self.ngrams) and block < 1 + self.paired:
+            return (("both: ", "one: ")[block] if self.paired else "") + self.ngrams.name(at)
+        at = column - len(self.ngrams) * (1 + self.paired)
+        if self.paired:
+            return [*OVERLAP_NAMES, *(f"{name}: cosine" for name in self.embedders)][at]
+        return f"{' and '.join(self.embedders)}: dimension {at}"
+
+
+def relevance(rows: Any, shares: Any, held: np.ndarray) -> np.ndarray:
+    """How much a feature says about the label: KL(P(label | feature) || P(label)), smoothed.
+
+    A feature that only `held` rows have is judged by those. Its weights stay zero while they are
+    held out, so it cannot give their labels away.
+    """
+    present = sparse.csr_array((np.ones(rows.nnz, np.float32), rows.indices, rows.indptr), rows.shape)
+    seen, unseen = ((sparse.diags_array(part, dtype=float) @ shares).T.tocsr().astype(np.float32) for part in (~held, held))
+    counts = seen @ present
+    counts = (counts + (unseen @ present).multiply(counts.sum(axis=0) == 0)).tocoo()
+    overall = counts.sum(axis=1, dtype=float).clip(min=1e-9)
+    totals, prior = counts.sum(axis=0, dtype=float) + 1, (overall / overall.sum())[counts.row]
+    given = (counts.data + prior) / totals[counts.col]
+    found = np.bincount(counts.col, given * np.log(given / prior), len(totals))
+    absent = (1 - np.bincount(counts.col, prior, len(totals))) / totals
+    return np.asarray(np.maximum(found - absent * np.log(totals), 1e-6))

@@ -1,0 +1,106 @@
+"""The lectures' count matrices, as SciPy sparse arrays."""
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from w2v_torch.config import ModelSettings, from_keywords
+from w2v_torch.data.corpus import Corpus, encode_corpus
+from w2v_torch.data.phrases import END
+from w2v_torch.data.sampler import Sampler, Windows
+from w2v_torch.data.sources import Source, read_documents
+from w2v_torch.data.tokenizer import Tokenizer
+from w2v_torch.data.tokens import map_ahead, tokenize
+from w2v_torch.errors import W2VError
+from w2v_torch.jit import jit
+
+_SLAB = 1 << 23  # tokens counted at a time
+
+
+def term_document_matrix(data: Source, presence: bool = False, **keywords: Any) -> tuple[Any, list[str]]:
+    """A row for each document (empty ones too) and a column for each word, with those words.
+
+    The keywords are `train`'s for reading data. `min_count` is 1 unless it is given.
+    """
+    settings = from_keywords({"model": "lsa", "min_count": 1} | keywords)
+    if settings.data.phrases:
+        raise W2VError("term_document_matrix does not join phrases")
+    tokens = tokenize(read_documents(data, settings.data), Tokenizer.from_settings(settings.data), settings.threads)
+    counts = count_documents(tokens.ids, len(tokens.types))
+    totals = counts.sum(axis=0)
+    kept = np.argsort(-totals, kind="stable")[: np.count_nonzero(totals >= (settings.data.min_count or 1))]
+    counts = counts[:, kept]
+    return counts.sign() if presence else counts, [tokens.types[at] for at in kept]
+
+
+def cooccurrence_matrix(data: Source, window: int = 5, **keywords: Any) -> tuple[Any, list[str]]:
+    """How often each word has each other within `window` places in a line, with the words."""
+    settings = from_keywords({"model": "cooccurrence", "window": window, "min_count": 1} | keywords)
+    corpus = encode_corpus(data, settings.data, settings.threads)
+    return count_contexts(corpus, settings.model, settings.seed, settings.threads), corpus.words
+
+
+def ppmi(counts: Any, smoothing: float = 1.0, shift: float = 1.0) -> Any:
+    """max(0, log P(w, c) / (P(w) P(c)) - log shift), where P(c) ∝ count(c) ** smoothing."""
+    counts = csr_array(counts, dtype=np.float32)
+    words, contexts = counts.sum(axis=1, dtype=float), counts.sum(axis=0, dtype=float)
+    smoothed = np.where(contexts > 0, contexts.clip(min=1e-30) ** smoothing, 0)
+    with np.errstate(divide="ignore"):
+        values = np.log(counts.data)
+        values -= np.log(words * shift).astype(np.float32).repeat(np.diff(counts.indptr))
+        values -= np.log(smoothed / smoothed.sum()).astype(np.float32)[counts.indices]
+    positive = csr_array((values.clip(min=0, out=values), counts.indices.copy(), counts.indptr.copy()), counts.shape)
+    positive.eliminate_zeros()
+    return positive
+
+
+def count_documents(ids: np.ndarray, words: int) -> Any:
+    """(lines, words), from ids with `END` after each line."""
+    is_word = ids != END
+    ends = np.flatnonzero(~is_word)
+    offsets = np.append(0, ends - np.arange(len(ends))).astype(np.int32 if len(ids) < 2**31 else int)
+    counts = csr_array((np.ones(offsets[-1], np.float32), ids[is_word], offsets), (len(ends), words))
+    by_word = counts.tocsc()  # which sorts in linear time
+    by_word.sum_duplicates()
+    return by_word.tocsr()
+
+
+def count_contexts(corpus: Corpus, model: ModelSettings, seed: int, threads: int) -> Any:
+    """(words, contexts), from the windows that the neural models would train on."""
+    sampler, size = Sampler(corpus, model, hold_out=False), len(corpus.words)
+
+    def count(spans: np.ndarray) -> Any:
+        batch: Windows = sampler.draw(spans, seed)
+        return csr_array(_count_contexts(batch.targets[:, 0].copy(), batch.left, batch.right, size), (size, size))
+
+    slabs = max(-(-len(corpus.ids) * model.window // (5 * _SLAB)), 1)
+    return sum(map_ahead(count, np.array_split(np.arange(sampler.spans), slabs), threads))
+
+
+@jit
+def _count_contexts(
+    words: np.ndarray, left: np.ndarray, right: np.ndarray, size: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Deal each word's contexts into its row, then fold the repeats within a row."""
+    ends = np.zeros(size + 1, np.int32)
+    for i, word in enumerate(words):
+        ends[word + 1] += left[i] + right[i]
+    ends = ends.cumsum()
+    columns = np.empty(ends[-1], np.int32)
+    for i, word in enumerate(words):
+        for j in range(i - left[i], i + right[i] + 1):
+            if j != i:
+                columns[ends[word]] = words[j]
+                ends[word] += 1
+    values, offsets = np.empty(len(columns), np.float32), np.zeros(size + 1, np.int32)
+    place, kept, start = np.zeros(size, np.int32), 0, 0
+    for word in range(size):
+        for column in columns[start : ends[word]]:
+            if place[column] > offsets[word]:
+                values[place[column] - 1] += 1
+            else:
+                values[kept], columns[kept] = 1, column
+                place[column] = kept = kept + 1
+        offsets[word + 1], start = kept, ends[word]
+    return values[:kept].copy(), columns[:kept].copy(), offsets

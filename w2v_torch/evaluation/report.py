@@ -1,0 +1,77 @@
+"""Score any of the three result types on the data that suits it."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+from w2v_torch.config import DataSettings, resolve
+from w2v_torch.data import files
+from w2v_torch.errors import W2VError
+from w2v_torch.evaluation import word_vectors
+from w2v_torch.inference.vectors import Vectors
+
+
+def reading_settings(model: Any, **changes: str | None) -> DataSettings:
+    """How the model's training data was read, except where the caller says otherwise."""
+    given = {name: value for name, value in changes.items() if value is not None}
+    resolve({"model": "softmax_regression", "data": given})
+    data = replace(DataSettings(**model.settings.get("data", {})), **given)
+    if hasattr(model, "featurizer") and model.featurizer.paired != bool(data.pair_column):
+        if data.pair_column:
+            raise W2VError("this model takes one text a row, so it has no pair column")
+        data.pair_column = "text_b"
+    return data
+
+
+def score(model: Any, source: Any = None, labels: Any = None, measure: str = "cosine", **reading: str | None) -> dict[str, Any]:
+    """With no `source`, on the run's `data.test_path` or on the test data that comes with us."""
+    data = reading_settings(model, **reading)
+    source = data.test_path if source is None else source
+    if isinstance(model, Vectors):
+        paths = files.find_files(source) if source else [word_vectors.WORDSIM, word_vectors.ANALOGIES]
+        paths = paths if source or measure == "cosine" else paths[:1]
+        return {
+            path.name if [p.name for p in paths].count(path.name) == 1 else str(path): _score_words(model, path, measure, reading.get("encoding"))
+            for path in paths
+        }
+    if hasattr(model, "perplexity"):
+        if source is None:
+            raise W2VError("a language model needs a text to score; name a file")
+        return dict(model.score(source, data))
+    from w2v_torch.data.labelled import demo_examples, read_examples
+    from w2v_torch.evaluation.classification import evaluate_classifier
+
+    if source is not None:
+        return evaluate_classifier(model, read_examples(source, labels, data, model.featurizer.paired))
+    if data.name == "sotu" and not data.path:
+        return evaluate_classifier(model, demo_examples("sotu", test=True))
+    if not model.validation:
+        raise W2VError("this classifier has no test data of its own; name a labelled file")
+    return {"data": "validation rows, scored before they joined the training"} | dict(model.validation)
+
+
+def _score_words(vectors: Vectors, path: Any, measure: str, encoding: str | None) -> dict[str, Any]:
+    test = word_vectors.read_word_test(path, encoding or "utf-8")
+    result = asdict(word_vectors.evaluate_vectors(vectors, test, measure))
+    return {result.pop("metric"): result.pop("value")} | result
+
+
+def describe(figures: dict[str, Any]) -> str:
+    """One line, for the figures of one test set."""
+    names = ("spearman", "accuracy", "macro_f1", "log_loss", "calibration_error", "perplexity")
+    values = {name: figures[name] for name in names if name in figures}
+    parts = [f"{name.replace('_', ' ')} {'not defined' if v is None else f'{v:.3f}'}" for name, v in values.items()]
+    covered = f"{figures['covered']:,} of " if "covered" in figures else ""
+    return f"{', '.join(parts)} on {covered}{figures['rows']:,} rows"
+
+
+def headline(model: Any) -> list[str]:
+    """What a run says at its end."""
+    data, lines = reading_settings(model), []
+    if isinstance(model, Vectors):
+        scores = score(model, data.test_path or word_vectors.WORDSIM)
+        return [f"{name}: {describe(figures)}" for name, figures in scores.items()]
+    if getattr(model, "validation", None):
+        lines.append(f"validation: {describe(model.validation)}")
+    if data.test_path or (hasattr(model, "labels") and data.name == "sotu" and not data.path):
+        lines.append(f"test: {describe(score(model))}")
+    return lines

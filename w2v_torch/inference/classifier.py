@@ -1,0 +1,201 @@
+"""A trained text classifier. Nothing here needs torch until `.module`."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from w2v_torch.config import DataSettings, usable_cores
+from w2v_torch.data.encoder import Encoder
+from w2v_torch.data.features import Embedder, Featurizer
+from w2v_torch.data.labelled import Texts
+from w2v_torch.data.ngrams import NGrams
+from w2v_torch.data.sources import is_frame, read_rows
+from w2v_torch.data.subwords import Subwords
+from w2v_torch.data.tokenizer import Tokenizer
+from w2v_torch.errors import W2VError, did_you_mean
+from w2v_torch.inference.saved import Saved, check_k
+from w2v_torch.inference.vectors import Ranking, Vectors
+from w2v_torch.storage.checkpoint import Checkpoint
+
+if TYPE_CHECKING:
+    from torch import nn
+
+_ROWS = 50_000  # predicted at a time
+
+
+def softmax(scores: np.ndarray) -> np.ndarray:
+    odds = np.exp(scores - scores.max(axis=-1, keepdims=True), dtype=float)
+    return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
+
+
+@dataclass(eq=False, repr=False)
+class Classifier(Saved):
+    """Each method takes a list of texts (or of pairs), a DataFrame, or one text for one answer."""
+
+    labels: list[Any]
+    featurizer: Any
+    weight: np.ndarray  # (features, labels)
+    bias: np.ndarray
+    prior: np.ndarray
+    temperature: float = 1.0  # divides the scores, so that probabilities can be trusted
+    threshold: float | None = None  # with several labels a row: this share of the top probability
+    weights: dict[str, np.ndarray] = field(default_factory=dict)
+    settings: dict[str, Any] = field(default_factory=dict)
+    validation: dict[str, float] = field(default_factory=dict)  # scores on rows not trained on
+
+    def __repr__(self) -> str:
+        return f"Classifier({len(self.labels):,} labels, {len(self.weight):,} features)"
+
+    @property
+    def data_settings(self) -> DataSettings:
+        return DataSettings(**self.settings.get("data", {}))
+
+    def _texts(self, texts: Any) -> tuple[Texts, bool]:
+        """The rows, and whether there is just one that was not in a list."""
+        paired = self.featurizer.paired
+        if isinstance(texts, Texts):
+            return texts, False
+        if is_frame(texts):
+            batches = read_rows(texts, self.data_settings, labelled=False)
+            texts = [row if paired else row[0] for batch in batches for row in batch]
+        is_one = isinstance(texts, str) or (paired and isinstance(texts, tuple) and isinstance(texts[0], str))
+        return Texts.of([texts] if is_one else texts, paired), is_one
+
+    def features(self, texts: Any) -> Any:
+        """The SciPy sparse rows that `module` takes. A row is empty if nothing in it is known."""
+        return self.featurizer(self._texts(texts)[0], _CORES)
+
+    def _probabilities(self, rows: Any) -> np.ndarray:
+        return softmax((rows @ self.weight + self.bias) / self.temperature)
+
+    def batches(self, texts: Texts) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Probabilities, and how many known features each row had. With none it gets the prior."""
+        step = max(1, min(_ROWS, 20_000_000 // len(self.labels)))
+        for start in range(0, len(texts), step):
+            rows = self.features(texts[start : start + step])
+            probabilities, known = self._probabilities(rows), rows.indptr[1:] - rows.indptr[:-1]
+            probabilities[known == 0] = self.prior
+            yield probabilities, known
+
+    def predict_proba(self, texts: Any) -> np.ndarray:
+        """(texts, labels), with columns in the order of `labels` and rows that sum to one."""
+        rows, is_one = self._texts(texts)
+        parts = [np.empty((0, len(self.labels))), *(part for part, _ in self.batches(rows))]
+        return parts[1][0] if is_one else np.concatenate(parts)
+
+    def known_features(self, texts: Any) -> Any:
+        rows, is_one = self._texts(texts)
+        counts = [int(count) for _, known in self.batches(rows) for count in known]
+        return counts[0] if is_one else counts
+
+    def predict(self, texts: Any, k: int | None = None) -> Any:
+        """Each text's label. With `k`, or with several labels a row, a list: the likeliest first."""
+        rows, is_one = self._texts(texts)
+        answers: list[Any] = []
+        for probabilities, _ in self.batches(rows):
+            if k is None and self.threshold is None:
+                answers += [self.labels[at] for at in probabilities.argmax(axis=1).tolist()]
+            else:
+                answers += [[self.labels[at] for at in row] for row in self.choose(probabilities, k)]
+        return answers[0] if is_one else answers
+
+    def choose(self, probabilities: np.ndarray, k: int | None = None) -> list[list[int]]:
+        """The columns to answer with, for each row."""
+        if k is not None:
+            check_k(k)
+        sizes = np.full(len(probabilities), k or 1)
+        if k is None and self.threshold is not None:
+            sizes = (probabilities >= self.threshold * probabilities.max(axis=1)[:, None]).sum(axis=1)
+        order = np.argsort(-probabilities, axis=1, kind="stable")[:, : sizes.max(initial=1)]
+        return [row[:size] for row, size in zip(order.tolist(), sizes.tolist(), strict=True)]
+
+    def _column(self, label: Any) -> int:
+        names = list(map(str, self.labels))
+        if str(label) not in names:
+            raise W2VError(f"there is no label {label!r}{did_you_mean(str(label), names)}")
+        return names.index(str(label))
+
+    def _leads(self, columns: Any, label: int) -> np.ndarray:
+        """How much more the features add to this label's score than to the average label's."""
+        weight = self.weight[columns]
+        return np.asarray((weight[:, label] - weight.mean(axis=1)) / self.temperature)
+
+    def _ranked(self, columns: np.ndarray, pushes: np.ndarray, k: int) -> Ranking:
+        check_k(k)
+        best = np.argsort(-pushes, kind="stable")[:k]
+        return [(self.featurizer.name(int(columns[at])), float(pushes[at])) for at in best]
+
+    def explain(self, text: Any, label: Any = None, k: int = 10) -> Ranking:
+        """The text's features that most raise a label's score: by default, the predicted one's."""
+        row = self.features([text])
+        column = self.predict_proba([text]).argmax() if label is None else self._column(label)
+        return self._ranked(row.indices, self._leads(row.indices, int(column)) * row.data, k)
+
+    def top_features(self, label: Any = None, k: int = 10) -> Any:
+        """A label's strongest features; with no label, a dict of every label's."""
+        if label is None:
+            return {label: self.top_features(label, k) for label in self.labels}
+        leads = self._leads(slice(None), self._column(label))
+        return self._ranked(np.arange(len(leads)), leads, k)
+
+    @cached_property
+    def module(self) -> "nn.Module":
+        """A copy of the trained module. It takes the rows that `features` makes."""
+        from w2v_torch.models import MODELS
+
+        model = self.model_settings
+        module: nn.Module = self._filled(MODELS[model.name].build(*self.weight.shape, model))
+        return module
+
+    def to_checkpoint(self) -> Checkpoint:
+        names = ("labels", "temperature", "threshold", "settings", "validation")
+        arrays = {f"module.{name}": array for name, array in self.weights.items()}
+        arrays |= {"bias": self.bias, "prior": self.prior}
+        if self.weight is not self.weights.get("weight"):
+            arrays["weight"] = self.weight
+        parts = {"features": _featurizer_to_checkpoint(self.featurizer)}
+        return Checkpoint("classifier", {name: getattr(self, name) for name in names}, arrays, parts)
+
+    @classmethod
+    def from_checkpoint(cls, checkpoint: Checkpoint) -> "Classifier":
+        arrays = checkpoint.arrays
+        weights = {name[7:]: array for name, array in arrays.items() if name.startswith("module.")}
+        return cls(
+            featurizer=_featurizer_from_checkpoint(checkpoint.parts["features"]),
+            weight=arrays["weight"] if "weight" in arrays else weights["weight"],
+            bias=arrays["bias"], prior=arrays["prior"], weights=weights, **checkpoint.values,
+        )  # fmt: skip
+
+
+_CORES = usable_cores()
+
+
+def _featurizer_to_checkpoint(featurizer: Featurizer) -> Checkpoint:
+    ngrams, subwords = featurizer.ngrams, featurizer.ngrams.subwords
+    encoder, vectors = map(featurizer.embedders.get, ("encoder", "embeddings"))
+    values = {
+        "tokenizer": asdict(featurizer.tokenizer),
+        "words": ngrams.words,
+        "subwords": [subwords.min_n, subwords.max_n, subwords.buckets],
+        "weighting": ngrams.weighting,
+        "paired": featurizer.paired,
+        "encoder": encoder.name if isinstance(encoder, Encoder) else None,
+    }
+    arrays = {"grams": ngrams.grams, "subwords": subwords.used, "idf": ngrams.idf, "standard": featurizer.standard}
+    parts = {"embeddings": vectors.to_checkpoint()} if isinstance(vectors, Vectors) else {}
+    return Checkpoint("features", values, {n: a for n, a in arrays.items() if a is not None}, parts)
+
+
+def _featurizer_from_checkpoint(checkpoint: Checkpoint) -> Featurizer:
+    values, arrays = checkpoint.values, checkpoint.arrays
+    embedders: dict[str, Embedder] = {name: Vectors.from_checkpoint(part) for name, part in checkpoint.parts.items()}
+    if values["encoder"]:
+        embedders["encoder"] = Encoder(values["encoder"])
+    min_n, max_n, buckets = values["subwords"]
+    subwords = Subwords(min_n, max_n, buckets, arrays["subwords"])
+    ngrams = NGrams(values["words"], arrays["grams"], subwords, values["weighting"], arrays.get("idf"))
+    tokenizer = Tokenizer.from_dict(values["tokenizer"])
+    return Featurizer(tokenizer, ngrams, values["paired"], embedders, arrays.get("standard"))

@@ -1,0 +1,122 @@
+"""A supervised fastText model, which predicts here as it does there."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from w2v_torch.data.labelled import Texts
+from w2v_torch.data.sources import LABEL_PREFIX
+from w2v_torch.data.subwords import END_OF_LINE, hash_ngrams, hash_words
+from w2v_torch.inference.classifier import Classifier, softmax
+from w2v_torch.storage import fasttext
+from w2v_torch.storage.checkpoint import Checkpoint
+
+if TYPE_CHECKING:
+    from torch import nn
+
+_TOKEN = re.compile(r"[^ \t\n\r\v\f\0]+")
+
+
+@dataclass
+class _Bags:
+    """Each text as the rows that fastText would average."""
+
+    file: fasttext.FastTextFile
+    paired = False
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {word: at for at, word in enumerate(self.file.words)}
+
+    def __call__(self, texts: Texts, threads: int = 1) -> Any:
+        given, words = self.file.arguments, len(self.file.words)
+        lines = [_TOKEN.findall(t) if isinstance(t, str) else t for t in texts.first]
+        lines = [[w for w in line if not w.startswith(LABEL_PREFIX)] + [END_OF_LINE] for line in lines]
+        types: dict[str, int] = {}
+        ids = np.array([types.setdefault(word, len(types)) for line in lines for word in line], int)
+        line_of = np.arange(len(lines)).repeat([len(line) for line in lines])
+        rows = [(line_of, np.array([self.index.get(word, -1) for word in types], int)[ids])]
+        if given.buckets:
+            ngrams = hash_ngrams(list(types), given.min_n, given.max_n, given.buckets)
+            rows.append((line_of.repeat(ngrams.lengths[ids]), words + ngrams.concatenate(ids)))
+            key = hashes = hash_words(list(types))[ids].astype(np.uint64)  # sign-extended
+            for n in range(1, given.word_ngrams):
+                key = key[:-1] * np.uint64(116049371) + hashes[n:]
+                whole = line_of[n:] == line_of[:-n]
+                rows.append((line_of[n:][whole], words + (key[whole] % given.buckets).astype(int)))
+        line, row = map(np.concatenate, zip(*rows, strict=True))
+        line, row = line[row >= 0], row[row >= 0]
+        shares = (1 / np.bincount(line)[line]).astype(np.float32)
+        return csr_array((shares, (line, row)), (len(lines), len(self.file.inputs)))
+
+    def name(self, column: int) -> str:
+        words = self.file.words
+        return words[column] if column < len(words) else f"bucket {column - len(words)}"
+
+
+class FastTextClassifier(Classifier):
+    """Trained with `ova` or `ns`, its probabilities are independent and need not sum to one."""
+
+    def __init__(self, file: fasttext.FastTextFile) -> None:
+        labels = [label.removeprefix(LABEL_PREFIX) for label in file.labels]
+        self.file, counts = file, file.counts[len(file.words) :].clip(min=1)
+        super().__init__(labels, _Bags(file), file.inputs, np.zeros(len(labels)), counts / counts.sum())
+
+    def _probabilities(self, rows: Any) -> np.ndarray:
+        scores, loss = ((rows @ self.file.inputs) @ self.file.outputs.T).astype(float), self.file.arguments.loss
+        if loss == fasttext.SOFTMAX:
+            return softmax(scores)
+        log_right = -np.logaddexp(0, -scores)
+        if loss != fasttext.HIERARCHICAL:
+            return np.asarray(np.exp(log_right))
+        right, left = self._paths
+        return np.asarray(np.exp(log_right @ right + (log_right - scores) @ left))
+
+    @cached_property
+    def _paths(self) -> np.ndarray:
+        """(2, nodes, labels): where each label's path turns right, and left, in the Huffman tree."""
+        size = len(self.labels)
+        counts, below = self.file.counts[-size:].tolist(), [[label] for label in range(size)]
+        paths, leaf, node = np.zeros((2, size, size), np.float32), size - 1, size
+        for parent in range(size - 1):
+            children = []
+            for _ in range(2):
+                takes_leaf = leaf >= 0 and (node == len(counts) or counts[leaf] < counts[node])
+                children.append(leaf if takes_leaf else node)
+                leaf, node = leaf - takes_leaf, node + (not takes_leaf)
+            left, right = children
+            paths[0, parent, below[right]] = paths[1, parent, below[left]] = 1
+            counts.append(counts[left] + counts[right])
+            below.append(below[left] + below[right])
+        return paths
+
+    def _leads(self, columns: Any, label: int) -> np.ndarray:
+        outputs = self.file.outputs
+        if self.file.arguments.loss == fasttext.HIERARCHICAL:
+            outputs = (self._paths[0] - self._paths[1]).T @ outputs / 2  # to first order
+        return np.asarray(self.file.inputs[columns] @ (outputs[label] - outputs.mean(axis=0)))
+
+    @cached_property
+    def module(self) -> "nn.Module":
+        """From the ids of a text's rows to the output layer's scores."""
+        import torch
+
+        bag = torch.nn.EmbeddingBag.from_pretrained(torch.tensor(self.file.inputs), freeze=False)
+        output = torch.nn.Linear(*self.file.outputs.shape[::-1], bias=False)
+        output.weight.data = torch.tensor(self.file.outputs)
+        return torch.nn.Sequential(bag, output)
+
+    def to_checkpoint(self) -> Checkpoint:
+        file = self.file
+        values = {"arguments": file.arguments._asdict(), "words": file.words, "labels": file.labels}
+        arrays = {"counts": file.counts, "inputs": file.inputs, "outputs": file.outputs}
+        return Checkpoint("fasttext_classifier", values, arrays)
+
+    @classmethod
+    def from_checkpoint(cls, checkpoint: Checkpoint) -> "FastTextClassifier":
+        values = checkpoint.values | {"arguments": fasttext.Arguments(**checkpoint.values["arguments"])}
+        return cls(fasttext.FastTextFile(**values, **checkpoint.arrays))

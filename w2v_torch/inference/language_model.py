@@ -1,0 +1,120 @@
+"""An n-gram language model: probabilities of sentences, and of the next word."""
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from w2v_torch.config import DataSettings
+from w2v_torch.data import trie
+from w2v_torch.data.phrases import END
+from w2v_torch.data.sources import Document, read_documents
+from w2v_torch.data.tokenizer import Tokenizer
+from w2v_torch.data.tokens import tokenize
+from w2v_torch.errors import W2VError
+from w2v_torch.inference.saved import Saved, check_k
+from w2v_torch.inference.vectors import Ranking
+from w2v_torch.storage.checkpoint import Checkpoint
+
+UNKNOWN, SENTENCE_END = "<unk>", "</s>"
+
+
+@dataclass(eq=False, repr=False)
+class LanguageModel(Saved):
+    """A line is a sentence. `words` ends with `</s>`, and `<unk>` stands for all the others."""
+
+    words: list[str]
+    tokenizer: Tokenizer
+    weights: dict[str, np.ndarray]
+    settings: dict[str, Any]
+
+    def __repr__(self) -> str:
+        return f"LanguageModel(order {self.order}, {len(self.words):,} words)"
+
+    @cached_property
+    def order(self) -> int:
+        return self.model_settings.order
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {word: at for at, word in enumerate(self.words[:-1])}
+
+    def _encode(self, sentences: Any) -> np.ndarray:
+        tokens = tokenize(sentences, self.tokenizer)
+        return tokens.renumbered(map(self.index.get, tokens.types, repeat(self.index[UNKNOWN])))
+
+    def _probabilities(self, ids: np.ndarray) -> np.ndarray:
+        """Of each word, and of each sentence's end, given what came before."""
+        start, size, arrays = len(self.words), len(self.words) + 1, self.weights
+        symbols = nodes = trie.pad_sentences(ids, start, start - 1)
+        chances = arrays["share.0"][symbols] + arrays["rest.0"] / len(self.words)
+        for n in range(1, self.order):
+            history = np.append(-1, nodes[:-1])
+            nodes = trie.look_up(arrays[f"keys.{n}"], trie.extend(nodes, symbols, start, size))
+            chances[history >= 0] *= arrays[f"rest.{n}"][history[history >= 0]]
+            chances[nodes >= 0] += arrays[f"share.{n}"][nodes[nodes >= 0]]
+        return np.asarray(chances[symbols != start])
+
+    def distribution(self, context: Document = "") -> np.ndarray:
+        """P(word | a sentence that begins with `context`), in the order of `words`."""
+        start, size, arrays = len(self.words), len(self.words) + 1, self.weights
+        symbols = nodes = trie.pad_sentences(self._encode([context]), start, start - 1)[:-1]
+        chances = arrays["share.0"][:-1] + arrays["rest.0"] / len(self.words)
+        for n in range(1, self.order):
+            if (history := nodes[-1]) < 0:
+                break
+            keys = arrays[f"keys.{n}"]
+            followers = slice(*keys.searchsorted([history * size, (history + 1) * size]))
+            chances *= arrays[f"rest.{n}"][history]
+            chances[keys[followers] % size] += arrays[f"share.{n}"][followers]
+            nodes = trie.look_up(keys, trie.extend(nodes, symbols, start, size))
+        return np.asarray(chances)
+
+    def next_words(self, context: Document = "", k: int = 10) -> Ranking:
+        """The likeliest next words, `</s>` among them but never `<unk>`."""
+        check_k(k)
+        chances = self.distribution(context)
+        chances[self.index[UNKNOWN]] = 0
+        best = np.argsort(-chances, kind="stable")[:k]
+        return [(self.words[at], float(chances[at])) for at in best if chances[at] > 0]
+
+    def probability(self, word: str, context: Document = "") -> float:
+        at = self.index.get(word, self.index.get(self.tokenizer.normalize(word), self.index[UNKNOWN]))
+        return float(self.distribution(context)[-1 if word == SENTENCE_END else at])
+
+    def log_probability(self, sentence: Document) -> float:
+        """Natural log, with the sentence's end."""
+        with np.errstate(divide="ignore"):
+            return float(np.log(self._probabilities(self._encode([sentence]))).sum())
+
+    def perplexity(self, sentences: Any) -> float:
+        """Of one text, or of a list of them, a `Path` or a DataFrame."""
+        return float(self.score([sentences] if isinstance(sentences, str) else sentences)["perplexity"])
+
+    def score(self, source: Any, data: DataSettings | None = None) -> dict[str, Any]:
+        ids = self._encode(read_documents(source, data or DataSettings(**self.settings["data"])))
+        ids = ids[(ids != END) | (np.append(END, ids[:-1]) != END)] if len(ids) else ids  # no empty lines
+        if not len(ids):
+            raise W2VError("there are no words to score")
+        chances = self._probabilities(ids)
+        with np.errstate(divide="ignore"):
+            perplexity = float(np.exp(-np.log(chances).mean()))
+        return {
+            "perplexity": perplexity,
+            "rows": int((ids == END).sum()),
+            "tokens": len(ids),
+            "unknown_tokens": int((ids == self.index[UNKNOWN]).sum()),
+            "impossible_tokens": int((chances == 0).sum()),
+        }
+
+    def to_checkpoint(self) -> Checkpoint:
+        values = {"words": self.words, "tokenizer": asdict(self.tokenizer), "settings": self.settings}
+        return Checkpoint("language_model", values, self.weights)
+
+    @classmethod
+    def from_checkpoint(cls, checkpoint: Checkpoint) -> "LanguageModel":
+        values = checkpoint.values
+        tokenizer = Tokenizer.from_dict(values["tokenizer"])
+        return cls(values["words"], tokenizer, checkpoint.arrays, values["settings"])

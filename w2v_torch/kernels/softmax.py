@@ -1,0 +1,87 @@
+"""SGD on the softmax cross-entropy of sparse rows, fused into one pass, for the CPU."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from w2v_torch.jit import kernel
+from w2v_torch.kernels import simd
+from w2v_torch.kernels.simd import CACHE_LINE, LANES, add_to, load, store, zeros
+
+Array = np.ndarray
+_BLOCK = 4  # vectors of scores held in registers at a time
+
+
+def train_rows(
+    weight: Array,
+    bias: Array,
+    rates: tuple[Array, float, Array],
+    features: tuple[Array, Array, Array],
+    labels: tuple[Array, Array],
+    class_weight: Array,
+    rows: Array,
+    margin: float,
+    lr: float,
+) -> float:
+    """Step through `rows` of the CSR arrays `features` and `labels`; return the summed loss.
+
+    `weight` comes from `padded_zeros`. `rates` scales each feature's step and the bias's, and
+    gives the L2 strength that each occurrence of a feature carries.
+    """
+    stride = weight.shape[1]
+    vectors = max(n for n in range(1, _BLOCK + 1) if stride % (n * LANES) == 0)
+    errors, shares = simd.padded_zeros(2, stride)
+    arguments = (*rates, *features, *labels, class_weight, rows, np.float32(margin), np.float32(lr))
+    return float(_train(weight.reshape(-1), bias, *arguments, (0,) * vectors, errors, shares))
+
+
+@kernel
+def _train(
+    weight: Array, bias: Array, rates: Array, bias_rate: float, decays: Array,
+    values: Array, columns: Array, offsets: Array, label_offsets: Array, labels: Array,
+    class_weight: Array, rows: Array, margin: float, lr: float,
+    per_vector: Any, errors: Array, shares: Array,
+) -> float:  # fmt: skip
+    classes, stride, block, loss = len(bias), len(errors), simd.whole_row(per_vector), 0.0
+    for row in rows:
+        first, last = np.uint64(offsets[row]), np.uint64(offsets[row + 1])
+        for at in range(first, last):
+            for x in range(0, min(stride, 8 * CACHE_LINE), CACHE_LINE):
+                simd.prefetch(weight, columns[at] * stride, x)
+        for x in range(0, stride, len(block) * LANES):
+            scores = zeros(block)
+            for at in range(first, last):
+                scores = scores + load(weight, block, columns[at] * stride + x) * values[at]
+            store(errors, block, x, scores)
+
+        true = labels[label_offsets[row] : label_offsets[row + 1]]
+        share, importance, top = np.float32(1 / len(true)), np.float32(0), np.float32(-1e30)
+        for y in true:
+            errors[y] -= margin
+            shares[y] = class_weight[y] * share
+            importance += shares[y]
+            loss -= shares[y] * (errors[y] + bias[y])
+        for y in range(classes):
+            errors[y] += bias[y]
+            top = max(top, errors[y])
+        for x in range(0, stride, LANES):
+            store(errors, x, 0, simd.exp(simd.maximum(load(errors, x, 0) - top, -30.0)))
+        total = np.float32(0)
+        for y in range(classes):
+            total += errors[y]
+        loss += importance * (top + math.log(total))
+        for y in range(classes):
+            errors[y] = lr * (shares[y] - importance * errors[y] / total)
+            bias[y] += bias_rate * errors[y]
+            shares[y] = 0
+        errors[classes:] = 0
+
+        for at in range(first, last):
+            column = np.uint64(columns[at])
+            step, shrink = rates[column] * values[at], rates[column] * decays[column] * lr
+            for x in range(0, stride, len(block) * LANES):
+                place = columns[at] * stride + x
+                change = load(errors, block, x) * step - load(weight, block, place) * shrink
+                add_to(weight, block, place, change)
+    return loss

@@ -1,0 +1,53 @@
+"""An n-gram language model, unsmoothed or with interpolated Kneser-Ney smoothing.
+
+Both have one form, P(w | h) = share(h w) + rest(h) P(w | h without its first word), in which the
+shortest history falls back on a uniform distribution. A history that was never seen has rest 1.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from w2v_torch.config import Settings
+from w2v_torch.data import trie
+from w2v_torch.data.corpus import Corpus
+from w2v_torch.errors import W2VError
+
+
+def ngram_lm(corpus: Corpus, settings: Settings) -> dict[str, Any]:
+    model = settings.model
+    if model.smoothing not in ("kneser_ney", "none", 0):
+        raise W2VError("model.smoothing for model=ngram_lm is kneser_ney or none")
+    if model.smoothing != "kneser_ney" and model.discount:
+        raise W2VError("model.discount needs model.smoothing=kneser_ney")
+    end, start, size = len(corpus.words), len(corpus.words) + 1, len(corpus.words) + 2
+    symbols = nodes = trie.pad_sentences(corpus.ids, start, end)
+    levels, counts = [np.arange(size)], [np.bincount(symbols[symbols != start], minlength=size)]
+    for _ in range(1, model.order):
+        keys = trie.extend(nodes, symbols, start, size)
+        level, longer, count = np.unique(np.append(keys, -1), return_inverse=True, return_counts=True)
+        shorter, nodes = nodes, longer[:-1] - 1
+        if model.smoothing == "kneser_ney":
+            # A shorter n-gram counts the different words before it, if any can come before it.
+            suffixes = np.empty(len(level) - 1, np.int64)
+            suffixes[nodes[nodes >= 0]] = shorter[nodes >= 0]
+            continuations = np.bincount(suffixes, minlength=len(counts[-1]))
+            counts[-1] = np.where(continuations > 0, continuations, counts[-1])
+        levels.append(level[1:])
+        counts.append(count[1:])
+
+    arrays = {}
+    for n, (level, count) in enumerate(zip(levels, counts, strict=True)):
+        discount = (model.discount or _estimate_discount(count)) if model.smoothing == "kneser_ney" else 0.0
+        history, histories = level // size, len(levels[n - 1]) if n else 1
+        totals, kinds = np.bincount(history, count, histories), np.bincount(history, count > 0, histories)
+        arrays[f"keys.{n}"] = level
+        arrays[f"share.{n}"] = (count - discount).clip(min=0) / totals[history]
+        arrays[f"rest.{n}"] = np.where(totals > 0, discount * kinds / totals.clip(min=1), 1)
+    return arrays
+
+
+def _estimate_discount(counts: np.ndarray) -> float:
+    """Ney's estimate, from the n-grams seen once and twice."""
+    once, twice = np.count_nonzero(counts == 1), np.count_nonzero(counts == 2)
+    return once / (once + 2 * twice) if once and twice else 0.75

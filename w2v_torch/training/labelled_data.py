@@ -1,0 +1,156 @@
+"""From labelled texts to the arrays that every classifier trains on."""
+
+import logging
+import zlib
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from w2v_torch.config import Settings
+from w2v_torch.data.encoder import Encoder
+from w2v_torch.data.features import Embedder, Featurizer
+from w2v_torch.data.labelled import Examples, demo_examples, read_examples
+from w2v_torch.data.phrases import END, find_phrases
+from w2v_torch.data.ragged import Ragged
+from w2v_torch.data.sources import Tally
+from w2v_torch.data.tokenizer import Tokenizer
+from w2v_torch.data.tokens import join_phrases, tokenize
+from w2v_torch.errors import W2VError, did_you_mean
+from w2v_torch.evaluation.classification import label_ids, shares_of
+from w2v_torch.inference.classifier import Classifier
+from w2v_torch.inference.loading import load
+from w2v_torch.inference.vectors import Vectors
+from w2v_torch.models import LinearClassifier
+
+log = logging.getLogger(__name__)
+
+MAX_LABELS = 20_000
+DEFAULT_RELEVANCE = 0.35
+VALIDATION_SHARE, MIN_VALIDATION, MAX_VALIDATION = 0.1, 5, 5_000
+
+
+@dataclass
+class LabelledData:
+    names: list[Any]
+    featurizer: Featurizer
+    rows: Any  # CSR, (rows, features)
+    labels: Ragged
+    shares: Any  # CSR, (rows, labels)
+    class_weight: np.ndarray
+    held: np.ndarray  # which rows are in the validation split
+    validation: tuple[Any, np.ndarray]  # its rows, and their labels' shares
+
+    @property
+    def prior(self) -> np.ndarray:
+        weighted = self.shares.sum(axis=0) * self.class_weight
+        return np.asarray(weighted / weighted.sum())
+
+    @property
+    def fingerprint(self) -> int:
+        crc = zlib.crc32(repr(self.names).encode("utf-8", "replace"))
+        for array in (self.rows.indices, self.rows.indptr, *self.labels):
+            crc = zlib.crc32(np.ascontiguousarray(array).data, crc)
+        return zlib.crc32(self.rows.data.astype(np.float16).data, crc) if not self.featurizer.embedders else crc
+
+    def classifier(self, module: LinearClassifier, weights: dict[str, np.ndarray], settings: Settings) -> Classifier:
+        with torch.no_grad():
+            form = module.linear_form()
+        own = form[0] is getattr(module, "weight", None)
+        weight = weights["weight"] if own else form[0].cpu().numpy()
+        threshold = 0.5 if self.labels.lengths.max() > 1 or settings.data.label_separator else None
+        return Classifier(
+            self.names, self.featurizer, weight, np.array(form[1].detach().cpu().numpy()), self.prior,
+            threshold=threshold, weights=weights, settings=settings.to_dict(),
+        )  # fmt: skip
+
+
+def read_labelled(settings: Settings, source: Any, labels: Any, device: torch.device) -> LabelledData:
+    data, model, threads = settings.data, settings.model, settings.threads
+    source = data.path if source is None else source
+    read = demo_examples(data.name or "sotu") if source is None else read_examples(source, labels, data)
+    examples = read.complete()
+    texts, tokenizer = examples.texts, Tokenizer.from_settings(data, punctuation=True)
+    ids, names = _number_labels(examples, len(read.labels))
+    if texts.second is not None and model.name != "softmax_regression":
+        raise W2VError(f"pairs of texts need model=softmax_regression, not model={model.name}")
+    if model.weighting == "ppmi":
+        raise W2VError("model.weighting for a classifier is presence, counts or tfidf")
+    can_rescale = model.weighting == "tfidf" and texts.second is None
+    if model.relevance and not can_rescale:
+        raise W2VError("model.relevance needs model.weighting=tfidf, and one text a row")
+    model.relevance = DEFAULT_RELEVANCE * can_rescale if model.relevance is None else model.relevance
+
+    tokens = tokenize(texts.first + (texts.second or []), tokenizer, threads)
+    counts = np.bincount(tokens.ids[tokens.ids != END], minlength=len(tokens.types))
+    rows_dropped, size = len(read.labels) - len(examples.labels), int(counts.sum()) + tokens.overlong
+    Tally(len(read.labels), rows_dropped, size, tokens.overlong).report()
+    if data.phrases:
+        tokenizer = replace(tokenizer, phrases=find_phrases([tokens.ids], tokens.types, counts, 1))
+        tokens = join_phrases(tokens, tokenizer)
+    shares = shares_of(ids, len(names))
+    held = np.zeros(len(texts), bool) if data.validation_path else _split(examples, settings.seed)
+    featurizer, rows = Featurizer.fit(
+        texts, tokens, tokenizer, model, _embedders(settings, device),
+        min_count=data.min_count or 1, shares=shares, held=held, threads=threads,
+    )  # fmt: skip
+    if not rows.nnz:
+        raise W2VError("no feature is left; lower data.min_count, or raise model.word_ngrams or model.max_features")
+    log.info(f"{rows.shape[1]:,} features and {len(names):,} labels")
+
+    if data.validation_path:
+        given = read_examples(data.validation_path, None, data).complete()
+        if not given.labels:
+            raise W2VError(f"{data.validation_path} has no row with both a text and a label")
+        given_ids, all_names = label_ids(given.labels, names)
+        validation = featurizer(given.texts, threads), shares_of(given_ids, len(all_names))[:, : len(names)].toarray()
+    else:
+        validation = rows[np.flatnonzero(held)], shares[np.flatnonzero(held)].toarray()
+    class_weight = _class_weights(model.class_weight, names, shares.sum(axis=0))
+    typed = [examples.values.get(name, name) for name in names]
+    return LabelledData(typed, featurizer, rows, ids, shares, class_weight, held, validation)
+
+
+def _number_labels(examples: Examples, rows_read: int) -> tuple[Ragged, list[str]]:
+    names = sorted({label for row in examples.labels for label in row})
+    if not names:
+        raise W2VError(f"none of the {rows_read:,} rows has both a text and a label")
+    if len(names) == 1:
+        raise W2VError(f"every row has the label {names[0][:60]!r}; a classifier needs two or more")
+    if len(names) > MAX_LABELS:
+        raise W2VError(f"{len(names):,} labels are over the limit of {MAX_LABELS:,}; is data.label_column right?")
+    if all(isinstance(examples.values.get(name), int | float) for name in names):
+        names.sort(key=examples.values.__getitem__)
+    return label_ids(examples.labels, names)
+
+
+def _embedders(settings: Settings, device: torch.device) -> dict[str, Embedder]:
+    embedders: dict[str, Embedder] = {}
+    if path := settings.model.embeddings:
+        vectors = load(path)
+        if not isinstance(vectors, Vectors) or not isinstance(vectors.vectors, np.ndarray):
+            raise W2VError(f"model.embeddings={path} does not hold dense word vectors")
+        needed = {"input.weight": vectors.weights["input.weight"]} if vectors.subwords else {}
+        embedders["embeddings"] = replace(vectors, weights=needed)
+    if settings.model.encoder:
+        embedders["encoder"] = Encoder(settings.model.encoder, str(device))
+    return embedders
+
+
+def _split(examples: Examples, seed: int) -> np.ndarray:
+    rows = len(examples.labels)
+    groups = np.arange(rows) if examples.groups is None else np.unique(examples.groups, return_inverse=True)[1]
+    size = groups.max() + 1
+    chosen = round(size * min(VALIDATION_SHARE, MAX_VALIDATION / rows))
+    held = np.random.default_rng(seed).permutation(size)[groups] < chosen
+    return np.asarray(held & (held.sum() >= MIN_VALIDATION))
+
+
+def _class_weights(setting: Any, names: list[str], sizes: np.ndarray) -> np.ndarray:
+    if setting == "balanced":
+        return np.asarray(sizes.sum() / (len(sizes) * sizes), np.float32)
+    for name in setting or {}:
+        if name not in names:
+            raise W2VError(f"model.class_weight names no label {name!r}{did_you_mean(name, names)}")
+    return np.array([(setting or {}).get(name, 1) for name in names], np.float32)
