@@ -1,15 +1,19 @@
 """Small synthetic data with a structure that a model must find, and ways to run the program."""
 
 import os
+import signal
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
 import torch
 
 from w2v_torch.config import from_keywords
+from w2v_torch.training.monitor import Monitor
 from w2v_torch.training.run import prepare
 
 ROOT = Path(__file__).parent.parent
@@ -24,7 +28,9 @@ LECTURE = [
     "great job again",
 ]
 _rng = np.random.default_rng(0)
-TOPICS = [["".join(_rng.choice(list("bcdfgklmnprstvaeiou"), 6)) for _ in range(10)] for _ in range(6)]
+TOPICS = [
+    ["".join(_rng.choice(list("bcdfgklmnprstvaeiou"), 6)) for _ in range(10)] for _ in range(6)
+]
 
 
 def topical(lines=600, seed=0, length=10):
@@ -52,3 +58,17 @@ def write_lines(name, lines):
 def python(*arguments, **options):
     options = {"env": ENVIRONMENT, "capture_output": True, "text": True, "timeout": 200} | options
     return subprocess.run([sys.executable, *arguments], **options)
+
+
+@contextmanager
+def stop_at(share):
+    """Press Ctrl-C once that much of the training is done, and expect the run to stop."""
+    update = Monitor.update
+
+    def interrupting(monitor, position, *figures):
+        update(monitor, position, *figures)
+        if position >= share * monitor.total:
+            signal.raise_signal(signal.SIGINT)
+
+    with mock.patch.object(Monitor, "update", interrupting), pytest.raises(KeyboardInterrupt):
+        yield

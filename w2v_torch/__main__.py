@@ -1,3 +1,3 @@
-from w2v_torch.cli.main import main
+from w2v_torch.cli.main import run
 
-raise SystemExit(main())
+raise SystemExit(run())

@@ -42,8 +42,12 @@ class ModelSettings:
     buckets: int = key(2_000_000, "hash buckets for character n-grams", 1, 2**31 - 1)
     word_ngrams: int = key(1, "longest word n-gram; 0: no word features", 0, 5)
     weighting: Literal["presence", "counts", "tfidf", "ppmi"] = key("counts", "a cell's value")
-    relevance: float | None = key(0.0, "TF-IDF times (what a feature says of the label) ** this", 0, 2)
-    margin: float | None = key(0.0, "lead asked of the true label's score; null: by the data", 0, 100)
+    relevance: float | None = key(
+        0.0, "TF-IDF times (what a feature says of the label) ** this", 0, 2
+    )
+    margin: float | None = key(
+        0.0, "lead asked of the true label's score; null: by the data", 0, 100
+    )
     max_features: int = key(1_000_000, "keep this many of the commonest features", 1, 20_000_000)
     class_weight: Literal["balanced"] | dict[str, float] | None = key(
         None, "weight of each label's rows, as in {spam:5}"
@@ -133,7 +137,12 @@ KEYS: dict[str, Field[Any]] = {
     if entry.metadata
 }
 _IDENTITY = ("model.name", "model.kind", "model.rates", "data.name", "optimizer.name")
-_CLASSIFIER_KEYS = ("data.label_column", "data.pair_column", "data.label_separator", "data.validation_path")
+_CLASSIFIER_KEYS = (
+    "data.label_column",
+    "data.pair_column",
+    "data.label_separator",
+    "data.validation_path",
+)
 _DESCENT_KEYS = ("optimizer.name", "optimizer.lr", "optimizer.weight_decay", "trainer.epochs")
 
 

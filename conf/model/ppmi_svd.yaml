@@ -8,5 +8,5 @@ subsample: null
 weighting: ppmi
 noise_exponent: 0.75
 shift: 1.0
-singular_weight: 0.5
+singular_weight: 0.2
 iterations: 5

@@ -6,6 +6,6 @@ window: 5
 shrink_window: true
 negatives: 5
 subsample: null
-noise_exponent: 0.75
+noise_exponent: 0.6
 vectors: input
 rates: {sgd: 0.05, adagrad: 0.1, adam: 0.01, adamw: 0.01}

@@ -13,7 +13,12 @@ HAS_GPU = torch.cuda.is_available()
 KERNELS = [
     pytest.param(CpuWindowStep, "cpu", id="numba"),
     pytest.param(CudaWindowStep, "cuda", id="triton", marks=pytest.mark.gpu),
-    pytest.param(CudaWindowStep, "cpu", id="interpreted", marks=pytest.mark.skipif(HAS_GPU, reason="a card runs it")),
+    pytest.param(
+        CudaWindowStep,
+        "cpu",
+        id="interpreted",
+        marks=pytest.mark.skipif(HAS_GPU, reason="a card runs it"),
+    ),
 ]
 
 
@@ -51,7 +56,9 @@ def assert_agree(kernel, device, batch, lr, texts, tolerance, **keywords):
     ("dim", "negatives", "window", "decay"),
     [(7, 5, 2, 0.0), (100, 5, 5, 0.5), (33, 17, 9, 0.1), (300, 1, 1, 0.0)],
 )
-def test_a_batch_moves_the_weights_as_autograd_does(kernel, device, model, dim, negatives, window, decay):
+def test_a_batch_moves_the_weights_as_autograd_does(
+    kernel, device, model, dim, negatives, window, decay
+):
     # The kernels step window by window, which is the same to first order in the rate.
     assert_agree(
         kernel, device, lambda task: task.sampler.draw(np.array([3, 0, 7]), 5), 1e-4, topical(30)[0], 0.015,

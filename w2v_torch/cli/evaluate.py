@@ -25,7 +25,9 @@ def evaluate(arguments: Namespace) -> None:
     reading = {name: getattr(arguments, name) for name in READING_OPTIONS}
     for file in arguments.files or [None]:
         report = score(model, file, measure=arguments.measure, **reading)
-        for name, figures in report.items() if has_words else [(file or report.get("data", "test"), report)]:
+        for name, figures in (
+            report.items() if has_words else [(file or report.get("data", "test"), report)]
+        ):
             reports[file if name in reports else name] = figures
     [first, *others] = reports.values()
     if arguments.confusion:
@@ -33,7 +35,9 @@ def evaluate(arguments: Namespace) -> None:
             raise W2VError("--confusion needs a classifier and one file, with one label a row")
         from w2v_torch.evaluation.plots import plot_confusion, save_figure
 
-        save_figure(plot_confusion(first["confusion"], list(first["labels"])), Path(arguments.confusion))
+        save_figure(
+            plot_confusion(first["confusion"], list(first["labels"])), Path(arguments.confusion)
+        )
     if arguments.json:
         for figures in reports.values():  # JSON has no infinity
             figures.update({name: None for name, value in figures.items() if value == math.inf})
@@ -45,11 +49,18 @@ def evaluate(arguments: Namespace) -> None:
 
 
 def _print_details(figures: dict[str, Any]) -> None:
-    for name in ("rows_without_label", "rows_without_known_features", "unknown_tokens", "impossible_tokens"):
+    for name in (
+        "rows_without_label",
+        "rows_without_known_features",
+        "unknown_tokens",
+        "impossible_tokens",
+    ):
         if figures.get(name):
             print(f"{name.replace('_', ' ')}: {figures[name]:,}")
     if unseen := figures.get("unseen_labels"):
-        print(f"labels not seen in training, counted as wrong: {', '.join(map(printable, unseen[:20]))}")
+        print(
+            f"labels not seen in training, counted as wrong: {', '.join(map(printable, unseen[:20]))}"
+        )
     for k, precision in figures.get("precision_at", {}).items():
         print(f"at {k}: precision {precision:.3f}, recall {figures['recall_at'][k]:.3f}")
     labels = {printable(name): row for name, row in figures.get("labels", {}).items()}
@@ -58,7 +69,9 @@ def _print_details(figures: dict[str, Any]) -> None:
     width = max(map(len, [*labels, "label"]))
     print(f"\n{'label':<{width}}  precision  recall     f1    rows")
     for name, row in figures["labels"].items():
-        print(f"{printable(name):<{width}}  {row['precision']:9.3f}  {row['recall']:6.3f}  {row['f1']:5.3f}  {row['rows']:6}")
+        print(
+            f"{printable(name):<{width}}  {row['precision']:9.3f}  {row['recall']:6.3f}  {row['f1']:5.3f}  {row['rows']:6}"
+        )
     if "confusion" in figures and len(labels) <= MAX_PRINTED_CONFUSION:
         print("\nconfusion: a row for each true label, a column for each predicted one")
         print(" " * width + "".join(f" {name[:7]:>7}" for name in labels))

@@ -7,7 +7,9 @@ from w2v_torch.config import GROUPS, KEYS, alternatives, choices, preset
 
 
 def shown(value: Any) -> str:
-    return "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    return (
+        "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    )
 
 
 def describe_keys() -> str:
@@ -20,8 +22,14 @@ def describe_keys() -> str:
         last = name.removeprefix("model.")
         default = next((model[last] for model in models if last in model), field.default)
         words = [one for one in alternatives(name) if isinstance(one, str)]
-        lines += _entry(f"{name}={shown(default)}", field.metadata["help"] + f" [{'|'.join(words)}]" * bool(words))
-    lines += ["", "`w2v train model=NAME --cfg job` shows which keys a model takes, and its defaults."]
+        lines += _entry(
+            f"{name}={shown(default)}",
+            field.metadata["help"] + f" [{'|'.join(words)}]" * bool(words),
+        )
+    lines += [
+        "",
+        "`w2v train model=NAME --cfg job` shows which keys a model takes, and its defaults.",
+    ]
     return "\n".join(lines)
 
 

@@ -43,7 +43,9 @@ def expand(arguments: list[str], sweep: bool, own_groups: list[str]) -> list[Ove
         key, equals, value = argument.partition("=")
         key = key.lstrip("+")
         if not equals:
-            raise W2VError(f"expected KEY=VALUE, not {argument!r}; for a corpus, write data.path={argument}")
+            raise W2VError(
+                f"expected KEY=VALUE, not {argument!r}; for a corpus, write data.path={argument}"
+            )
         if key not in (*config.GROUPS, *own_groups):
             key = "out" if key in ("hydra.run.dir", "hydra.sweep.dir") else key
             config.check_key(key)
@@ -53,7 +55,9 @@ def expand(arguments: list[str], sweep: bool, own_groups: list[str]) -> list[Ove
 
 def _values(key: str, value: str, sweep: bool) -> list[str]:
     if _is_text(key):
-        is_whole = not sweep or os.path.exists(os.path.expanduser(value)) or not all(value.split(","))
+        is_whole = (
+            not sweep or os.path.exists(os.path.expanduser(value)) or not all(value.split(","))
+        )
         return [value] if is_whole or _unquoted(value) != value else value.split(",")
     try:
         override = OverridesParser.create().parse_override(f"{key}={value}")
@@ -70,7 +74,12 @@ def _values(key: str, value: str, sweep: bool) -> list[str]:
 
 
 def _unquoted(value: str) -> str:
-    is_quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "'\"" and value[0] not in value[1:-1]
+    is_quoted = (
+        len(value) > 1
+        and value[0] == value[-1]
+        and value[0] in "'\""
+        and value[0] not in value[1:-1]
+    )
     return value[1:-1] if is_quoted and not os.path.exists(value) else value
 
 
@@ -88,17 +97,34 @@ def settings_for(overrides: Overrides, folder: str | None, name: str | None) -> 
         elif key not in groups:
             passed.append(f"++{key}={value}")
         else:
-            if not (folder and Path(folder, key, f"{value}.yaml").exists()) and key in config.GROUPS:
+            if (
+                not (folder and Path(folder, key, f"{value}.yaml").exists())
+                and key in config.GROUPS
+            ):
                 config.preset(key, value)
             passed.append(f"{key}={value}")
     has_main = folder is not None and (name is not None or Path(folder, "config.yaml").exists())
     main, other = (folder, config.CONF) if has_main else (config.CONF, folder)
     passed += [f"hydra.searchpath=['file://{os.path.abspath(other)}']"] if other else []
     with _as_one_line(), initialize_config_dir(os.path.abspath(str(main)), version_base="1.3"):
-        composed: Any = OmegaConf.to_container(_compose(name or "config", passed, groups), resolve=True)
+        composed: Any = OmegaConf.to_container(
+            _compose(name or "config", passed, groups), resolve=True
+        )
     values = dict(config.flatten(composed))
-    presets = dict(config.flatten({group: config.preset(group, values[f"{group}.name"]) for group in config.GROUPS if values.get(f"{group}.name")}))
-    chosen = {key: value for key, value in values.items() if key in overrides or key.endswith(".name") or presets.get(key, ...) != value}
+    presets = dict(
+        config.flatten(
+            {
+                group: config.preset(group, values[f"{group}.name"])
+                for group in config.GROUPS
+                if values.get(f"{group}.name")
+            }
+        )
+    )
+    chosen = {
+        key: value
+        for key, value in values.items()
+        if key in overrides or key.endswith(".name") or presets.get(key, ...) != value
+    }
     return config.resolve(chosen | texts)
 
 
@@ -110,5 +136,7 @@ def _compose(name: str, overrides: list[str], groups: tuple[str, ...]) -> Any:
         for at, override in enumerate(overrides):
             key = override.partition("=")[0].lstrip("+")
             if key in groups and override[0] != "+" and f"Could not override '{key}'" in str(error):
-                return _compose(name, [*overrides[:at], f"+{override}", *overrides[at + 1 :]], groups)
+                return _compose(
+                    name, [*overrides[:at], f"+{override}", *overrides[at + 1 :]], groups
+                )
         raise

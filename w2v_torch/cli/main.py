@@ -1,6 +1,7 @@
 """The `w2v` command: its verbs and options, and the one line that any user error becomes."""
 
 import argparse
+import gc
 import importlib
 import logging
 import os
@@ -20,24 +21,44 @@ class _Parser(argparse.ArgumentParser):
 def build_parsers() -> dict[str, argparse.ArgumentParser]:
     """The program's parser, under "", and each verb's."""
     layout: dict[str, Any] = {"formatter_class": argparse.RawDescriptionHelpFormatter}
-    top = _Parser("w2v", description="Train word embeddings and text classifiers.", epilog=describe_keys(), **layout)
+    top = _Parser(
+        "w2v",
+        description="Train word embeddings and text classifiers.",
+        epilog=describe_keys(),
+        **layout,
+    )
     verbs, parsers = top.add_subparsers(metavar="VERB", required=True), {"": top}
 
     def verb(name: str, module: str, help: str, **extra: Any) -> Any:
-        parser = parsers[name] = verbs.add_parser(name, help=help, description=help, **extra, **layout)
+        parser = parsers[name] = verbs.add_parser(
+            name, help=help, description=help, **extra, **layout
+        )
         parser.set_defaults(module=module, verb=name)
         if name != "train":
-            parser.add_argument("run", metavar="RUN", help="a run folder, a checkpoint, or another tool's file")
+            parser.add_argument(
+                "run", metavar="RUN", help="a run folder, a checkpoint, or another tool's file"
+            )
         return parser.add_argument
 
     def table_options(add: Any) -> None:
         for name in ("text-column", "label-column", "pair-column", "label-separator", "encoding"):
             add(f"--{name}", help="if the file differs from the training data")
 
-    measure: dict[str, Any] = {"choices": ["cosine", "dot", "jaccard", "dice", "js"], "default": "cosine"}
-    side: dict[str, Any] = {"choices": ["input", "output", "sum"], "help": "which of a trained model's vectors"}
+    measure: dict[str, Any] = {
+        "choices": ["cosine", "dot", "jaccard", "dice", "js"],
+        "default": "cosine",
+    }
+    side: dict[str, Any] = {
+        "choices": ["input", "output", "sum"],
+        "help": "which of a trained model's vectors",
+    }
 
-    add = verb("train", "train", "train a model; with no keys, skip-gram on the demo corpus", epilog=top.epilog)
+    add = verb(
+        "train",
+        "train",
+        "train a model; with no keys, skip-gram on the demo corpus",
+        epilog=top.epilog,
+    )
     add("overrides", nargs="*", metavar="KEY=VALUE", help="Hydra overrides")
     add("-m", "--multirun", action="store_true", help="sweep over values with commas between them")
     add("-c", "--cfg", choices=["job"], help="print the settings and stop")
@@ -61,7 +82,12 @@ def build_parsers() -> dict[str, argparse.ArgumentParser]:
     add("--vectors", **side)
 
     add = verb("evaluate", "evaluate", "score a model on test files")
-    add("files", nargs="*", metavar="FILE", help="default: the run's test data, or the built-in sets")
+    add(
+        "files",
+        nargs="*",
+        metavar="FILE",
+        help="default: the run's test data, or the built-in sets",
+    )
     add("--json", action="store_true")
     add("--measure", **measure)
     add("--vectors", **side)
@@ -85,8 +111,17 @@ def build_parsers() -> dict[str, argparse.ArgumentParser]:
     add("--force", action="store_true", help="replace OUT if it exists")
 
     add = verb("plot", "query", "draw word vectors in two dimensions")
-    add("words", nargs="*", metavar="WORD", help="drawn with their neighbours; default: common words")
-    add("--method", choices=["pca", "tsne", "path"], help="default: path for a 2-dimensional toy run, else pca")
+    add(
+        "words",
+        nargs="*",
+        metavar="WORD",
+        help="drawn with their neighbours; default: common words",
+    )
+    add(
+        "--method",
+        choices=["pca", "tsne", "path"],
+        help="default: path for a 2-dimensional toy run, else pca",
+    )
     add("--clusters", type=int, metavar="K", help="colour by k-means")
     add("-k", type=int, help="neighbours of each word (8), or common words (120)")
     add("-o", "--output", metavar="FILE", help="a .png, .svg or .pdf; default: a new plot.png")
@@ -127,3 +162,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
     finally:
         log.removeHandler(handler)
+
+
+def run() -> int:
+    """`main` as a whole process, which need not spend a second collecting torch's modules."""
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    return status

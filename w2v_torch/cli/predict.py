@@ -27,7 +27,10 @@ def predict(arguments: Namespace) -> None:
     if arguments.explain and not is_classifier:
         raise W2VError("--explain is for classifiers")
     data = reading_settings(model, **{name: getattr(arguments, name) for name in READING_OPTIONS})
-    answer, write = _labels if is_classifier else _next_words, _as_json if arguments.json else _as_cells
+    answer, write = (
+        _labels if is_classifier else _next_words,
+        _as_json if arguments.json else _as_cells,
+    )
     unknown = 0
     for rows in read_rows(arguments.file, data, labelled=False):
         answers = list(answer(model, rows, arguments))
@@ -43,9 +46,15 @@ def _labels(classifier: Any, rows: list[Row], arguments: Namespace) -> Iterator[
     remaining = iter(inputs)
     for probabilities, known in classifier.batches(Texts.of(inputs, paired)):
         chosen = classifier.choose(probabilities, arguments.k)
-        for row, columns, count, text in zip(probabilities, chosen, known.tolist(), remaining, strict=False):
+        for row, columns, count, text in zip(
+            probabilities, chosen, known.tolist(), remaining, strict=False
+        ):
             labels = [classifier.labels[at] for at in columns]
-            answer = {"labels": labels, "probabilities": [float(row[at]) for at in columns], "known_features": count}
+            answer = {
+                "labels": labels,
+                "probabilities": [float(row[at]) for at in columns],
+                "known_features": count,
+            }
             if arguments.explain:
                 answer["features"] = [name for name, _ in classifier.explain(text, labels[0], k=5)]
             yield answer
@@ -58,7 +67,11 @@ def _next_words(model: Any, rows: list[Row], arguments: Namespace) -> Iterator[d
 
 
 def _as_json(answer: dict[str, Any]) -> str:
-    best = {"label": answer["labels"][0], "probability": answer["probabilities"][0]} if answer["labels"] else {}
+    best = (
+        {"label": answer["labels"][0], "probability": answer["probabilities"][0]}
+        if answer["labels"]
+        else {}
+    )
     return json.dumps(best | answer)
 
 
@@ -72,5 +85,7 @@ def _cell(value: Any) -> str:
     """Text that a spreadsheet will neither run as a formula nor read as an open quote."""
     text = printable(value)
     is_number = text[1:].replace(".", "", 1).isdecimal()
-    is_risky = text.startswith(("=", "@", '"')) or (text.startswith(("+", "-")) and text[1:] and not is_number)
+    is_risky = text.startswith(("=", "@", '"')) or (
+        text.startswith(("+", "-")) and text[1:] and not is_number
+    )
     return f"'{text}" if is_risky else text

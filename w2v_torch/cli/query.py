@@ -32,14 +32,20 @@ def _print(title: str | None, ranking: Ranking) -> None:
 
 def neighbors(arguments: Namespace) -> None:
     queries = [arguments.words] if arguments.sum else [[word] for word in arguments.words]
-    minus, options = [arguments.minus] * len(queries), {"k": arguments.k, "measure": arguments.measure}
+    minus, options = (
+        [arguments.minus] * len(queries),
+        {"k": arguments.k, "measure": arguments.measure},
+    )
     rankings = load_vectors(arguments).most_similar_batch(queries, minus, **options)
     for [word, *_], ranking in zip(queries, rankings, strict=True):
         _print(word if len(queries) > 1 else None, ranking)
 
 
 def analogy(arguments: Namespace) -> None:
-    _print(None, load_vectors(arguments).analogy(*arguments.words, k=arguments.k, method=arguments.method))
+    _print(
+        None,
+        load_vectors(arguments).analogy(*arguments.words, k=arguments.k, method=arguments.method),
+    )
 
 
 def top(arguments: Namespace) -> None:
@@ -73,6 +79,8 @@ def plot(arguments: Namespace) -> None:
     names = (Path("plot.png" if number == 1 else f"plot_{number}.png") for number in count(1))
     path = Path(arguments.output or next(name for name in names if not name.exists()))
     plots.check_format(path)
-    figure = plots.plot_words(vectors, arguments.words, arguments.method, arguments.clusters, arguments.k)
+    figure = plots.plot_words(
+        vectors, arguments.words, arguments.method, arguments.clusters, arguments.k
+    )
     plots.save_figure(figure, path)
     print(f"wrote {path}")

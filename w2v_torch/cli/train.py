@@ -23,7 +23,9 @@ _LAUNCHED = "RANK" in os.environ and "WORLD_SIZE" in os.environ and "MASTER_ADDR
 def train(arguments: Namespace) -> int:
     folder, sweep = arguments.config_dir, arguments.multirun
     trials = hydra_config.expand(arguments.overrides, sweep, hydra_config.own_groups(folder))
-    varied = [key for key in trials[0] if len({trial[key] for trial in trials}) > 1] if trials else []
+    varied = (
+        [key for key in trials[0] if len({trial[key] for trial in trials}) > 1] if trials else []
+    )
     failures = 0
     for number, trial in enumerate(trials):
         label = " ".join(f"{key}={trial[key]}" for key in varied)
@@ -35,7 +37,9 @@ def train(arguments: Namespace) -> int:
             if settings.out and sweep and "out" not in varied:
                 settings.out = os.path.join(settings.out, name)
             if arguments.cfg:
-                print(yaml.safe_dump(settings.to_dict(), sort_keys=False, allow_unicode=True), end="")
+                print(
+                    yaml.safe_dump(settings.to_dict(), sort_keys=False, allow_unicode=True), end=""
+                )
             else:
                 _run(settings, name)
         except W2VError as error:

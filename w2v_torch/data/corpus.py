@@ -12,8 +12,9 @@ import numpy as np
 from w2v_torch.config import DataSettings
 from w2v_torch.data.phrases import END, Phrases, find_phrases
 from w2v_torch.data.sources import Source, Tally, is_path, read_blocks
+from w2v_torch.data.threads import map_ahead
 from w2v_torch.data.tokenizer import Tokenizer
-from w2v_torch.data.tokens import map_ahead, numbering, tokenize_block
+from w2v_torch.data.tokens import numbering, tokenize_block
 from w2v_torch.errors import W2VError
 
 _SLAB = 1 << 21  # ids handled at a time

@@ -11,8 +11,9 @@ from w2v_torch.config import ModelSettings
 from w2v_torch.data.labelled import Texts
 from w2v_torch.data.ngrams import NGrams
 from w2v_torch.data.pairs import OVERLAP_NAMES, halves, overlaps
+from w2v_torch.data.threads import map_ahead
 from w2v_torch.data.tokenizer import Tokenizer
-from w2v_torch.data.tokens import Tokens, map_ahead, tokenize
+from w2v_torch.data.tokens import Tokens, tokenize
 
 MAX_WEIGHTS = 1 << 26  # features times labels
 VOCABULARY_SAMPLE = 16_000_000  # tokens times `word_ngrams` from which the features are chosen
@@ -54,17 +55,28 @@ class Featurizer:
         max_n = model.max_n
         if max_n is None:
             max_n = max(5, model.min_n) if len(tokens.ids) <= CHARACTERS_UP_TO else 0
-        sample = tokens.every(-(-len(tokens.ids) * (model.word_ngrams + 4 * bool(max_n)) // VOCABULARY_SAMPLE) or 1)
+        sample = tokens.every(
+            -(-len(tokens.ids) * (model.word_ngrams + 4 * bool(max_n)) // VOCABULARY_SAMPLE) or 1
+        )
         most = min(model.max_features, MAX_WEIGHTS // shares.shape[1])
-        ngrams = NGrams.fit(sample, model.word_ngrams, (model.min_n, max_n), model.weighting, min_count, most)
+        ngrams = NGrams.fit(
+            sample, model.word_ngrams, (model.min_n, max_n), model.weighting, min_count, most
+        )
         featurizer = cls(tokenizer, ngrams, texts.second is not None, embedders)
         dense = featurizer._dense(texts, tokens)
         if dense:
-            scales = [1 / (np.sqrt(part.shape[1]) * part.std(axis=0).clip(min=0.01 * part.std() + 1e-6)) for part in dense]
-            featurizer.standard = np.stack([np.hstack(dense).mean(axis=0), np.hstack(scales)]).astype(np.float32)
+            scales = [
+                1 / (np.sqrt(part.shape[1]) * part.std(axis=0).clip(min=0.01 * part.std() + 1e-6))
+                for part in dense
+            ]
+            featurizer.standard = np.stack(
+                [np.hstack(dense).mean(axis=0), np.hstack(scales)]
+            ).astype(np.float32)
         rows = featurizer._ngram_rows(tokens, threads)
         if model.relevance and rows.nnz:
-            ngrams.rescale((relevance(rows, shares, held) ** model.relevance).astype(np.float32), rows)
+            ngrams.rescale(
+                (relevance(rows, shares, held) ** model.relevance).astype(np.float32), rows
+            )
         return featurizer, featurizer._joined(rows, dense)
 
     def __call__(self, texts: Texts, threads: int = 1) -> Any:
@@ -116,8 +128,13 @@ def relevance(rows: Any, shares: Any, held: np.ndarray) -> np.ndarray:
     A feature that only `held` rows have is judged by those. Its weights stay zero while they are
     held out, so it cannot give their labels away.
     """
-    present = sparse.csr_array((np.ones(rows.nnz, np.float32), rows.indices, rows.indptr), rows.shape)
-    seen, unseen = ((sparse.diags_array(part, dtype=float) @ shares).T.tocsr().astype(np.float32) for part in (~held, held))
+    present = sparse.csr_array(
+        (np.ones(rows.nnz, np.float32), rows.indices, rows.indptr), rows.shape
+    )
+    seen, unseen = (
+        (sparse.diags_array(part, dtype=float) @ shares).T.tocsr().astype(np.float32)
+        for part in (~held, held)
+    )
     counts = seen @ present
     counts = (counts + (unseen @ present).multiply(counts.sum(axis=0) == 0)).tocoo()
     overall = counts.sum(axis=1, dtype=float).clip(min=1e-9)

@@ -46,7 +46,10 @@ class Examples:
     def complete(self) -> "Examples":
         """Only the rows with a label and with something in each text."""
         first, second = self.texts.first, self.texts.second
-        keep = [bool(labels) and _has_content(text) for labels, text in zip(self.labels, first, strict=True)]
+        keep = [
+            bool(labels) and _has_content(text)
+            for labels, text in zip(self.labels, first, strict=True)
+        ]
         if second is not None:
             keep = [kept and _has_content(text) for kept, text in zip(keep, second, strict=True)]
         return self.where(keep)
@@ -63,13 +66,17 @@ def _has_content(document: Document) -> bool:
     return bool(document) and not (isinstance(document, str) and document.isspace())
 
 
-def read_examples(source: Any, labels: Any, data: DataSettings, paired: bool | None = None) -> Examples:
+def read_examples(
+    source: Any, labels: Any, data: DataSettings, paired: bool | None = None
+) -> Examples:
     """From a path or a DataFrame, or from texts with their `labels`. A pair is a tuple of two."""
     if is_path(source) or is_frame(source):
         if labels is not None:
             raise W2VError("a table holds its own labels; name their column with label_column=")
         rows = [row for batch in read_rows(source, data, labelled=True) for row in batch]
-        texts = Texts([row[0] for row in rows], [row[1] for row in rows] if data.pair_column else None)
+        texts = Texts(
+            [row[0] for row in rows], [row[1] for row in rows] if data.pair_column else None
+        )
         labels = [row[-1] for row in rows]
         if is_frame(source):
             labels = frame_column(source, data.label_column or "label")
@@ -80,7 +87,9 @@ def read_examples(source: Any, labels: Any, data: DataSettings, paired: bool | N
         if len(source) != len(labels):
             raise W2VError(f"there are {len(source):,} texts but {len(labels):,} labels")
         are_pairs = bool(source) and all(isinstance(row, tuple) and len(row) == 2 for row in source)
-        texts = Texts.of(source, bool(data.pair_column) or (are_pairs if paired is None else paired))
+        texts = Texts.of(
+            source, bool(data.pair_column) or (are_pairs if paired is None else paired)
+        )
     cells = list(map(cell_text, labels))
     split = {cell: _split(cell, data.label_separator) for cell in set(cells)}
     values = {

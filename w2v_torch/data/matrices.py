@@ -10,15 +10,18 @@ from w2v_torch.data.corpus import Corpus, encode_corpus
 from w2v_torch.data.phrases import END
 from w2v_torch.data.sampler import Sampler, Windows
 from w2v_torch.data.sources import Source, read_documents
+from w2v_torch.data.threads import map_ahead
 from w2v_torch.data.tokenizer import Tokenizer
-from w2v_torch.data.tokens import map_ahead, tokenize
+from w2v_torch.data.tokens import tokenize
 from w2v_torch.errors import W2VError
 from w2v_torch.jit import jit
 
 _SLAB = 1 << 23  # tokens counted at a time
 
 
-def term_document_matrix(data: Source, presence: bool = False, **keywords: Any) -> tuple[Any, list[str]]:
+def term_document_matrix(
+    data: Source, presence: bool = False, **keywords: Any
+) -> tuple[Any, list[str]]:
     """A row for each document (empty ones too) and a column for each word, with those words.
 
     The keywords are `train`'s for reading data. `min_count` is 1 unless it is given.
@@ -26,10 +29,16 @@ def term_document_matrix(data: Source, presence: bool = False, **keywords: Any) 
     settings = from_keywords({"model": "lsa", "min_count": 1} | keywords)
     if settings.data.phrases:
         raise W2VError("term_document_matrix does not join phrases")
-    tokens = tokenize(read_documents(data, settings.data), Tokenizer.from_settings(settings.data), settings.threads)
+    tokens = tokenize(
+        read_documents(data, settings.data),
+        Tokenizer.from_settings(settings.data),
+        settings.threads,
+    )
     counts = count_documents(tokens.ids, len(tokens.types))
     totals = counts.sum(axis=0)
-    kept = np.argsort(-totals, kind="stable")[: np.count_nonzero(totals >= (settings.data.min_count or 1))]
+    kept = np.argsort(-totals, kind="stable")[
+        : np.count_nonzero(totals >= (settings.data.min_count or 1))
+    ]
     counts = counts[:, kept]
     return counts.sign() if presence else counts, [tokens.types[at] for at in kept]
 
@@ -50,7 +59,9 @@ def ppmi(counts: Any, smoothing: float = 1.0, shift: float = 1.0) -> Any:
         values = np.log(counts.data)
         values -= np.log(words * shift).astype(np.float32).repeat(np.diff(counts.indptr))
         values -= np.log(smoothed / smoothed.sum()).astype(np.float32)[counts.indices]
-    positive = csr_array((values.clip(min=0, out=values), counts.indices.copy(), counts.indptr.copy()), counts.shape)
+    positive = csr_array(
+        (values.clip(min=0, out=values), counts.indices.copy(), counts.indptr.copy()), counts.shape
+    )
     positive.eliminate_zeros()
     return positive
 
@@ -59,8 +70,12 @@ def count_documents(ids: np.ndarray, words: int) -> Any:
     """(lines, words), from ids with `END` after each line."""
     is_word = ids != END
     ends = np.flatnonzero(~is_word)
-    offsets = np.append(0, ends - np.arange(len(ends))).astype(np.int32 if len(ids) < 2**31 else int)
-    counts = csr_array((np.ones(offsets[-1], np.float32), ids[is_word], offsets), (len(ends), words))
+    offsets = np.append(0, ends - np.arange(len(ends))).astype(
+        np.int32 if len(ids) < 2**31 else int
+    )
+    counts = csr_array(
+        (np.ones(offsets[-1], np.float32), ids[is_word], offsets), (len(ends), words)
+    )
     by_word = counts.tocsc()  # which sorts in linear time
     by_word.sum_duplicates()
     return by_word.tocsr()
@@ -72,7 +87,9 @@ def count_contexts(corpus: Corpus, model: ModelSettings, seed: int, threads: int
 
     def count(spans: np.ndarray) -> Any:
         batch: Windows = sampler.draw(spans, seed)
-        return csr_array(_count_contexts(batch.targets[:, 0].copy(), batch.left, batch.right, size), (size, size))
+        return csr_array(
+            _count_contexts(batch.targets[:, 0].copy(), batch.left, batch.right, size), (size, size)
+        )
 
     slabs = max(-(-len(corpus.ids) * model.window // (5 * _SLAB)), 1)
     return sum(map_ahead(count, np.array_split(np.arange(sampler.spans), slabs), threads))

@@ -95,14 +95,18 @@ class NGrams:
             return f"[{self._spellings[int(self.subwords.used[column - len(self.grams)])]}]"
         gram = [at for at in self.grams[column] if at != PAD]
         edges = ["<s>", *["</s>"] * len(gram)]
-        return " ".join(edge if at == END else self.words[at] for at, edge in zip(gram, edges, strict=False))
+        return " ".join(
+            edge if at == END else self.words[at] for at, edge in zip(gram, edges, strict=False)
+        )
 
     @cached_property
     def _spellings(self) -> dict[int, str]:
         lengths = (self.subwords.min_n, self.subwords.max_n)
         words = [word for word in self.words if word != "</s>"]
         texts = (gram for word in words for gram in character_ngrams(word, *lengths))
-        return dict(zip(hash_ngrams(words, *lengths, CHARACTER_BUCKETS).values.tolist(), texts, strict=True))
+        return dict(
+            zip(hash_ngrams(words, *lengths, CHARACTER_BUCKETS).values.tolist(), texts, strict=True)
+        )
 
 
 @inline
@@ -192,7 +196,9 @@ def _count(
 
 
 @jit
-def _weigh(values: Array, columns: Array, offsets: Array, idf: Array, split: int, are_counts: bool) -> None:
+def _weigh(
+    values: Array, columns: Array, offsets: Array, idf: Array, split: int, are_counts: bool
+) -> None:
     """(1 + log count) * idf, with a row's word part and character part each of a fixed length."""
     for row in range(len(offsets) - 1):
         words = characters = 1e-30

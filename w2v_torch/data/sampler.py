@@ -93,7 +93,9 @@ def _random(seed: int, counter: int) -> tuple[int, float]:
     x = np.uint64(seed) + np.uint64(counter) * np.uint64(0x9E3779B97F4A7C15)
     x = (x ^ x >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     x = (x ^ x >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return np.int64(x >> np.uint64(32)), np.float32(np.int32(x & np.uint64(0xFFFFFF))) * np.float32(2**-24)
+    return np.int64(x >> np.uint64(32)), np.float32(np.int32(x & np.uint64(0xFFFFFF))) * np.float32(
+        2**-24
+    )
 
 
 @jit
@@ -103,7 +105,11 @@ def _draw(
     halo: int, window: int, shrink: bool, negatives: int, seed: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:  # fmt: skip
     most = (stops - starts).sum() + 2 * halo * len(starts) + 1
-    words, left, right = np.empty(most, np.int32), np.empty(most, np.int32), np.empty(most, np.int32)
+    words, left, right = (
+        np.empty(most, np.int32),
+        np.empty(most, np.int32),
+        np.empty(most, np.int32),
+    )
     size = 0
     for span in range(len(starts)):
         start, stop, line_start = starts[span], stops[span], size
@@ -127,7 +133,9 @@ def _draw(
         targets[i, 0] = words[i]
         if 2 * window < NOISE_GAP and i // NOISE_GAP % NOISE_USES:
             for k in range(1, 1 + negatives):
-                targets[np.uint64(i), np.uint64(k)] = targets[np.uint64(i - NOISE_GAP), np.uint64(k)]
+                targets[np.uint64(i), np.uint64(k)] = targets[
+                    np.uint64(i - NOISE_GAP), np.uint64(k)
+                ]
             continue
         for k in range(1, 1 + negatives):
             bits, uniform = _random(seed, -(i * negatives + k))

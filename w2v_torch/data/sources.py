@@ -60,7 +60,10 @@ def read_rows(source: Any, data: DataSettings, labelled: bool) -> Iterator[list[
         yield from _in_batches(tables.frame_rows(source, columns))
         return
     paths, root = files.find_files(source), files.locate(source)
-    by_folder = root.is_dir() and len({path.relative_to(root).parts[0] for path in paths if path.parent != root}) > 1
+    by_folder = (
+        root.is_dir()
+        and len({path.relative_to(root).parts[0] for path in paths if path.parent != root}) > 1
+    )
     for path in paths:
         rows, text = _open(path, data, labelled)
         if rows is not None:
@@ -137,7 +140,9 @@ def _in_batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
         yield batch
 
 
-def _open(path: Path, data: DataSettings, labelled: bool) -> tuple[Iterator[Row] | None, Iterator[str]]:
+def _open(
+    path: Path, data: DataSettings, labelled: bool
+) -> tuple[Iterator[Row] | None, Iterator[str]]:
     """The file's rows if it has columns, else its text."""
     columns = column_names(data, labelled)
     if files.suffix(path) in tables.TABLE_SUFFIXES:
@@ -190,7 +195,7 @@ def _regrouped(pieces: Iterable[str]) -> Iterator[str]:
     for piece in pieces:
         waiting.append(piece)
         size += len(piece)
-        if size >= files.BLOCK // 2:
+        if size >= files.BLOCK * 0.9:
             text = "".join(waiting)
             cut = max(map(text.rfind, " \t\n")) + 1 or len(text)
             yield text[:cut]

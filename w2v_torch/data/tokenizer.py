@@ -56,7 +56,9 @@ class Tokenizer:
 
     def split(self, text: str) -> list[str]:
         """The tokens before phrases are joined. A line break is the token `\\n`."""
-        return list(_pattern(self.kind, self.punctuation).findall(self.normalize(text)))
+        pattern = _pattern(self.kind, self.punctuation)
+        # By default it gives up the GIL at every match, and threads then do little but trade it.
+        return list(pattern.findall(self.normalize(text), concurrent=False))
 
     def __call__(self, text: str) -> list[str]:
         """The tokens of one document."""

@@ -4,12 +4,11 @@ Text repeats itself, so a compiled loop finds the distinct pieces between white 
 tokenizer's pattern runs once for each of those.
 """
 
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, count, islice
-from typing import Any, TypeVar
+from itertools import chain, count
+from typing import Any
 
 import numpy as np
 
@@ -17,12 +16,10 @@ from w2v_torch.data.phrases import END, Phrases
 from w2v_torch.data.ragged import Ragged
 from w2v_torch.data.sources import Block, document_blocks
 from w2v_torch.data.tables import cell_text
+from w2v_torch.data.threads import map_ahead
 from w2v_torch.data.tokenizer import MAX_TOKEN, Tokenizer
 from w2v_torch.errors import W2VError
 from w2v_torch.jit import jit
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 
 @dataclass
@@ -54,7 +51,9 @@ class Tokens:
             yield self
             return
         offsets = self.documents().offsets
-        cuts = np.unique(offsets[offsets.searchsorted([*range(0, len(self.ids), size), len(self.ids)])])
+        cuts = np.unique(
+            offsets[offsets.searchsorted([*range(0, len(self.ids), size), len(self.ids)])]
+        )
         for ids in np.split(self.ids, cuts[1:-1]):
             used = np.flatnonzero(np.bincount(ids + 1)[1:])
             number = np.full(len(self.types) + 1, END, np.int32)
@@ -65,22 +64,6 @@ class Tokens:
 def numbering() -> defaultdict[Any, int]:
     """A dict that gives each new key the next number."""
     return defaultdict(count().__next__)
-
-
-def map_ahead(function: Callable[[T], U], items: Iterable[T], threads: int) -> Iterator[U]:
-    """`map` on several threads that reads only a few items ahead, so that memory stays flat."""
-    items = iter(items)
-    first = list(islice(items, 2))
-    if threads == 1 or len(first) < 2:
-        yield from map(function, chain(first, items))
-        return
-    with ThreadPoolExecutor(threads) as pool:
-        running: deque[Future[U]] = deque()
-        for item in chain(first, items):
-            running.append(pool.submit(function, item))
-            if len(running) > threads:
-                yield running.popleft().result()
-        yield from (future.result() for future in running)
 
 
 def tokenize(documents: Iterable[Any], tokenizer: Tokenizer, threads: int = 1) -> Tokens:
@@ -156,7 +139,9 @@ def _distinct_pieces(data: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     code = np.uint64(0)
     for at, byte in enumerate(data):
         if byte > 32:
-            code = (code ^ (code >> np.uint64(32)) ^ np.uint64(byte)) * np.uint64(0x9E3779B97F4A7C15)
+            code = (code ^ (code >> np.uint64(32)) ^ np.uint64(byte)) * np.uint64(
+                0x9E3779B97F4A7C15
+            )
             continue
         if at > start:
             slot = np.int64(code >> np.uint64(64 - bits))

@@ -55,7 +55,9 @@ def fit_threshold(probabilities: np.ndarray, true: np.ndarray) -> float:
     relative = probabilities / probabilities.max(axis=1, keepdims=True)
 
     def f1(threshold: float) -> float:
-        return float(2 * (relative[true] >= threshold).sum() / ((relative >= threshold).sum() + true.sum()))
+        return float(
+            2 * (relative[true] >= threshold).sum() / ((relative >= threshold).sum() + true.sum())
+        )
 
     return max((round(0.05 * step, 2) for step in range(1, 20)), key=f1)
 
@@ -101,15 +103,26 @@ def evaluate_classifier(classifier: Classifier, examples: Examples, k: int = 5) 
         "rows_without_known_features": unknown,
         "unseen_labels": names[len(classifier.labels) :],
         "labels": {
-            name: {"precision": precision[at], "recall": recall[at], "f1": f1[at], "rows": int(support[at])}
+            name: {
+                "precision": precision[at],
+                "recall": recall[at],
+                "f1": f1[at],
+                "rows": int(support[at]),
+            }
             for at, name in enumerate(names)
         },
     }
     if is_multiple:
         places = np.arange(1, k + 1)
-        report["precision_at"] = dict(zip(map(str, places), hits_at.cumsum() / places / done, strict=True))
-        report["recall_at"] = dict(zip(map(str, places), hits_at.cumsum() / support.sum(), strict=True))
+        report["precision_at"] = dict(
+            zip(map(str, places), hits_at.cumsum() / places / done, strict=True)
+        )
+        report["recall_at"] = dict(
+            zip(map(str, places), hits_at.cumsum() / support.sum(), strict=True)
+        )
     else:
-        cells = np.bincount(labels.values.astype(int) * size + np.concatenate(tops), minlength=size * size)
+        cells = np.bincount(
+            labels.values.astype(int) * size + np.concatenate(tops), minlength=size * size
+        )
         report["confusion"] = cells.reshape(size, size).tolist()
     return report

@@ -11,7 +11,9 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 log = logging.getLogger(__name__)
 
-_DIRECTIONS = np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (0.7, 0.7), (-0.7, 0.7), (0.7, -0.7), (-0.7, -0.7)])
+_DIRECTIONS = np.array(
+    [(1, 0), (-1, 0), (0, 1), (0, -1), (0.7, 0.7), (-0.7, 0.7), (0.7, -0.7), (-0.7, -0.7)]
+)
 _GAPS = np.array([6, 16, 28, 42, 60, 80, 110])  # pixels from a point to its label
 
 
@@ -23,14 +25,19 @@ def shorten(text: str) -> str:
 def fonts_for(texts: Sequence[str]) -> list[str]:
     """The default font, then installed ones for any letters that it lacks."""
     missing, families = set(map(ord, "".join(texts))), []
-    fonts = sorted(font_manager.fontManager.ttflist, key=lambda f: (f.name != "DejaVu Sans", "Sans" not in f.name, f.weight != 400))
+    fonts = sorted(
+        font_manager.fontManager.ttflist,
+        key=lambda f: (f.name != "DejaVu Sans", "Sans" not in f.name, f.weight != 400),
+    )
     for font in fonts:
         if missing and "Last Resort" not in font.name:
             if found := missing.intersection(font_manager.get_font(font.fname).get_charmap()):
                 missing -= found
                 families.append(font.name)
     if missing:
-        log.warning(f"no installed font has {''.join(map(chr, sorted(missing)[:10]))}; the Noto fonts do")
+        log.warning(
+            f"no installed font has {''.join(map(chr, sorted(missing)[:10]))}; the Noto fonts do"
+        )
     return families or ["DejaVu Sans"]
 
 
@@ -41,14 +48,30 @@ def label_points(axes: Any, points: np.ndarray, words: Sequence[str], bold: Sequ
     axes.set_autoscale_on(False)
     pixels, to_data = axes.transData.transform(points), axes.transData.inverted().transform
     names = [shorten(word) for word in words]
-    style = {"parse_math": False, "fontfamily": fonts_for(names), "ha": "center", "va": "center", "zorder": 4}
+    style = {
+        "parse_math": False,
+        "fontfamily": fonts_for(names),
+        "ha": "center",
+        "va": "center",
+        "zorder": 4,
+    }
     centres, halves = pixels, np.full_like(pixels, 4)  # of the boxes that are taken
     for at in np.argsort(np.logical_not(bold), kind="stable"):
-        text = axes.text(*points[at], names[at], fontsize=11 if bold[at] else 9, fontweight="bold" if bold[at] else "normal", **style)
+        text = axes.text(
+            *points[at],
+            names[at],
+            fontsize=11 if bold[at] else 9,
+            fontweight="bold" if bold[at] else "normal",
+            **style,
+        )
         with warnings.catch_warnings(action="ignore"):
             half = text.get_window_extent(renderer).size / 2 + 1
-        places = pixels[at] + (_DIRECTIONS * _GAPS[:, None, None] + np.sign(_DIRECTIONS) * half).reshape(-1, 2)
-        overlap = (halves + half - np.abs(places[:, None] - centres)).clip(min=0).prod(axis=2).sum(axis=1)
+        places = pixels[at] + (
+            _DIRECTIONS * _GAPS[:, None, None] + np.sign(_DIRECTIONS) * half
+        ).reshape(-1, 2)
+        overlap = (
+            (halves + half - np.abs(places[:, None] - centres)).clip(min=0).prod(axis=2).sum(axis=1)
+        )
         outside = ((places - half < axes.bbox.min) | (places + half > axes.bbox.max)).any(axis=1)
         best = int((overlap + 1e6 * outside).argmin())
         text.set_position(to_data(places[best]))

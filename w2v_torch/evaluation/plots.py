@@ -35,7 +35,10 @@ def plot_words(
     table = vectors[shown]
     if clusters is not None:
         groups = _cluster(unit(table), clusters)
-    colours = [_COLOURS[group % len(_COLOURS)] for group in (range(len(shown)) if method == "path" and not clusters else groups)]
+    colours = [
+        _COLOURS[group % len(_COLOURS)]
+        for group in (range(len(shown)) if method == "path" and not clusters else groups)
+    ]
     side = float(np.clip(np.sqrt(len(shown)), 8, 24))
     figure = Figure((1.25 * side, side * 0.9), dpi=120)
     axes = figure.add_axes((0.06, 0.06, 0.92, 0.89))
@@ -43,7 +46,10 @@ def plot_words(
         points = _draw_paths(axes, vectors, shown, colours)
     else:
         points = _project(axes, unit(table), method)
-    is_asked = [word in words or vectors.find(word) in set(map(vectors.find, words)) - {None} for word in shown]
+    is_asked = [
+        word in words or vectors.find(word) in set(map(vectors.find, words)) - {None}
+        for word in shown
+    ]
     axes.scatter(*points.T, c=colours, s=[60 if asked else 18 for asked in is_asked], zorder=3)
     axes.margins(0.08)
     label_points(axes, points, shown, is_asked)
@@ -55,7 +61,9 @@ def _choose(vectors: Vectors, words: list[str], k: int | None) -> tuple[list[str
     if k is not None and not (words and k == 0):
         check_k(k)
     words = [word if (at := vectors.find(word)) is None else vectors.words[at] for word in words]
-    groups = {word: at for at, word in reversed(list(enumerate(words)))} or dict.fromkeys(vectors.words[: k or 120], 0)
+    groups = {word: at for at, word in reversed(list(enumerate(words)))} or dict.fromkeys(
+        vectors.words[: k or 120], 0
+    )
     for at, ranking in enumerate(vectors.most_similar_batch(words, k=k or 8) if k != 0 else []):
         for word, _ in ranking:
             groups.setdefault(word, at)
@@ -78,7 +86,13 @@ def _project(axes: Any, table: np.ndarray, method: str) -> np.ndarray:
     left, singular, _ = np.linalg.svd(np.pad(centered, [(0, 0), (0, 1)]), full_matrices=False)
     if method == "pca":
         shares = singular**2 / max((singular**2).sum(), 1e-30)
-        axes.set(title="Word vectors, by PCA", xlabel=f"component 1 ({shares[0]:.0%} of the variance)", ylabel=f"component 2 ({shares[1]:.0%})", xticks=[], yticks=[])
+        axes.set(
+            title="Word vectors, by PCA",
+            xlabel=f"component 1 ({shares[0]:.0%} of the variance)",
+            ylabel=f"component 2 ({shares[1]:.0%})",
+            xticks=[],
+            yticks=[],
+        )
         return np.asarray(left[:, :2] * singular[:2])
     if method != "tsne":
         raise W2VError(f"method {method!r} is not pca, tsne or path")
@@ -111,17 +125,29 @@ def plot_confusion(counts: Sequence[Sequence[int]], labels: Sequence[str]) -> Fi
     table, names = np.array(counts), [shorten(label) for label in labels]
     side = 4.5 + 0.3 * len(labels) if len(labels) <= 30 else 3 + 0.17 * len(labels)
     figure = Figure((side + 1, side), dpi=120, layout="constrained")
-    axes = figure.add_subplot(title="Confusion matrix", xlabel="predicted label", ylabel="true label")
+    axes = figure.add_subplot(
+        title="Confusion matrix", xlabel="predicted label", ylabel="true label"
+    )
     shares = table / table.sum(axis=1, keepdims=True).clip(min=1)
     image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     figure.colorbar(image, label="share of the true label's rows", shrink=0.6)
     style = {"parse_math": False, "fontfamily": fonts_for(names), "fontsize": 9}
-    axes.set_xticks(range(len(names)), names, rotation=60, ha="right", rotation_mode="anchor", **style)
+    axes.set_xticks(
+        range(len(names)), names, rotation=60, ha="right", rotation_mode="anchor", **style
+    )
     axes.set_yticks(range(len(names)), names, **style)
     for true, predicted in np.argwhere(table):
         colour = "white" if shares[true, predicted] > 0.5 else "black"
         size = 8 if len(labels) <= 30 else 6
-        axes.text(predicted, true, table[true, predicted], ha="center", va="center", color=colour, fontsize=size)
+        axes.text(
+            predicted,
+            true,
+            table[true, predicted],
+            ha="center",
+            va="center",
+            color=colour,
+            fontsize=size,
+        )
     return figure
 
 

@@ -22,15 +22,25 @@ def reading_settings(model: Any, **changes: str | None) -> DataSettings:
     return data
 
 
-def score(model: Any, source: Any = None, labels: Any = None, measure: str = "cosine", **reading: str | None) -> dict[str, Any]:
+def score(
+    model: Any,
+    source: Any = None,
+    labels: Any = None,
+    measure: str = "cosine",
+    **reading: str | None,
+) -> dict[str, Any]:
     """With no `source`, on the run's `data.test_path` or on the test data that comes with us."""
     data = reading_settings(model, **reading)
     source = data.test_path if source is None else source
     if isinstance(model, Vectors):
-        paths = files.find_files(source) if source else [word_vectors.WORDSIM, word_vectors.ANALOGIES]
+        paths = (
+            files.find_files(source) if source else [word_vectors.WORDSIM, word_vectors.ANALOGIES]
+        )
         paths = paths if source or measure == "cosine" else paths[:1]
         return {
-            path.name if [p.name for p in paths].count(path.name) == 1 else str(path): _score_words(model, path, measure, reading.get("encoding"))
+            path.name if [p.name for p in paths].count(path.name) == 1 else str(path): _score_words(
+                model, path, measure, reading.get("encoding")
+            )
             for path in paths
         }
     if hasattr(model, "perplexity"):
@@ -41,12 +51,16 @@ def score(model: Any, source: Any = None, labels: Any = None, measure: str = "co
     from w2v_torch.evaluation.classification import evaluate_classifier
 
     if source is not None:
-        return evaluate_classifier(model, read_examples(source, labels, data, model.featurizer.paired))
+        return evaluate_classifier(
+            model, read_examples(source, labels, data, model.featurizer.paired)
+        )
     if data.name == "sotu" and not data.path:
         return evaluate_classifier(model, demo_examples("sotu", test=True))
     if not model.validation:
         raise W2VError("this classifier has no test data of its own; name a labelled file")
-    return {"data": "validation rows, scored before they joined the training"} | dict(model.validation)
+    return {"data": "validation rows, scored before they joined the training"} | dict(
+        model.validation
+    )
 
 
 def _score_words(vectors: Vectors, path: Any, measure: str, encoding: str | None) -> dict[str, Any]:
@@ -59,7 +73,10 @@ def describe(figures: dict[str, Any]) -> str:
     """One line, for the figures of one test set."""
     names = ("spearman", "accuracy", "macro_f1", "log_loss", "calibration_error", "perplexity")
     values = {name: figures[name] for name in names if name in figures}
-    parts = [f"{name.replace('_', ' ')} {'not defined' if v is None else f'{v:.3f}'}" for name, v in values.items()]
+    parts = [
+        f"{name.replace('_', ' ')} {'not defined' if v is None else f'{v:.3f}'}"
+        for name, v in values.items()
+    ]
     covered = f"{figures['covered']:,} of " if "covered" in figures else ""
     return f"{', '.join(parts)} on {covered}{figures['rows']:,} rows"
 

@@ -85,7 +85,9 @@ def _answers(vectors: Vectors, questions: np.ndarray, canonical: np.ndarray) -> 
         a, b, c = (unit[column] for column in some.T)
         queries = b - a + c
         excluded = [[row for word in words for row in spellings[word]] for words in some.tolist()]
-        best, _ = top_k(lambda rows, q=queries: dense(q @ unit[rows].T), len(canonical), 1, excluded)  # type: ignore[misc]
+        best, _ = top_k(
+            lambda rows, q=queries: dense(q @ unit[rows].T), len(canonical), 1, excluded
+        )  # type: ignore[misc]
         answers.append(canonical[best[:, 0]])
     return np.concatenate(answers)
 
@@ -108,7 +110,9 @@ def read_word_test(path: Path, encoding: str = "utf-8") -> WordTest:
         is_row = _rating_places(cells) if is_rated else len(cells) == 4 and all(cells)
         if line > kept[0][0] and not is_row and cells != rows[0][1]:
             expected = "two words and a rating" if is_rated else "four words"
-            raise W2VError(f"{path}, line {line}: expected {expected}, not {' '.join(cells)[:60]!r}")
+            raise W2VError(
+                f"{path}, line {line}: expected {expected}, not {' '.join(cells)[:60]!r}"
+            )
     if not is_rated:
         return WordTest([cells for _, cells in kept], [])
     header = next((cells for line, cells in reversed(rows) if line < kept[0][0]), [])
@@ -142,9 +146,14 @@ def _read_cells(path: Path, encoding: str) -> Iterator[tuple[int, list[str]]]:
     if files.suffix(path) in tables.WORKBOOK_SUFFIXES:
         rows = next(tables.read_sheets(path))
     else:
-        lines = ["" if line[:2] in ("# ", ": ", "#") else line for line in files.read_lines(path, encoding)]
+        lines = [
+            "" if line[:2] in ("# ", ": ", "#") else line
+            for line in files.read_lines(path, encoding)
+        ]
         filled = [line for line in lines if line.strip()]
-        fitting = (d for d in DELIMITERS if sum(line.count(d) >= 2 for line in filled) * 2 >= len(filled))
+        fitting = (
+            d for d in DELIMITERS if sum(line.count(d) >= 2 for line in filled) * 2 >= len(filled)
+        )
         delimiter = next(fitting, None)
         rows = [split_line(line, delimiter) if delimiter else line.split() for line in lines]
     for line, cells in enumerate(rows, 1):

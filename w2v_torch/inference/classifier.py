@@ -61,7 +61,9 @@ class Classifier(Saved):
         if is_frame(texts):
             batches = read_rows(texts, self.data_settings, labelled=False)
             texts = [row if paired else row[0] for batch in batches for row in batch]
-        is_one = isinstance(texts, str) or (paired and isinstance(texts, tuple) and isinstance(texts[0], str))
+        is_one = isinstance(texts, str) or (
+            paired and isinstance(texts, tuple) and isinstance(texts[0], str)
+        )
         return Texts.of([texts] if is_one else texts, paired), is_one
 
     def features(self, texts: Any) -> Any:
@@ -99,7 +101,9 @@ class Classifier(Saved):
             if k is None and self.threshold is None:
                 answers += [self.labels[at] for at in probabilities.argmax(axis=1).tolist()]
             else:
-                answers += [[self.labels[at] for at in row] for row in self.choose(probabilities, k)]
+                answers += [
+                    [self.labels[at] for at in row] for row in self.choose(probabilities, k)
+                ]
         return answers[0] if is_one else answers
 
     def choose(self, probabilities: np.ndarray, k: int | None = None) -> list[list[int]]:
@@ -108,7 +112,9 @@ class Classifier(Saved):
             check_k(k)
         sizes = np.full(len(probabilities), k or 1)
         if k is None and self.threshold is not None:
-            sizes = (probabilities >= self.threshold * probabilities.max(axis=1)[:, None]).sum(axis=1)
+            sizes = (probabilities >= self.threshold * probabilities.max(axis=1)[:, None]).sum(
+                axis=1
+            )
         order = np.argsort(-probabilities, axis=1, kind="stable")[:, : sizes.max(initial=1)]
         return [row[:size] for row, size in zip(order.tolist(), sizes.tolist(), strict=True)]
 
@@ -157,7 +163,9 @@ class Classifier(Saved):
         if self.weight is not self.weights.get("weight"):
             arrays["weight"] = self.weight
         parts = {"features": _featurizer_to_checkpoint(self.featurizer)}
-        return Checkpoint("classifier", {name: getattr(self, name) for name in names}, arrays, parts)
+        return Checkpoint(
+            "classifier", {name: getattr(self, name) for name in names}, arrays, parts
+        )
 
     @classmethod
     def from_checkpoint(cls, checkpoint: Checkpoint) -> "Classifier":
@@ -184,18 +192,27 @@ def _featurizer_to_checkpoint(featurizer: Featurizer) -> Checkpoint:
         "paired": featurizer.paired,
         "encoder": encoder.name if isinstance(encoder, Encoder) else None,
     }
-    arrays = {"grams": ngrams.grams, "subwords": subwords.used, "idf": ngrams.idf, "standard": featurizer.standard}
+    arrays = {
+        "grams": ngrams.grams,
+        "subwords": subwords.used,
+        "idf": ngrams.idf,
+        "standard": featurizer.standard,
+    }
     parts = {"embeddings": vectors.to_checkpoint()} if isinstance(vectors, Vectors) else {}
     return Checkpoint("features", values, {n: a for n, a in arrays.items() if a is not None}, parts)
 
 
 def _featurizer_from_checkpoint(checkpoint: Checkpoint) -> Featurizer:
     values, arrays = checkpoint.values, checkpoint.arrays
-    embedders: dict[str, Embedder] = {name: Vectors.from_checkpoint(part) for name, part in checkpoint.parts.items()}
+    embedders: dict[str, Embedder] = {
+        name: Vectors.from_checkpoint(part) for name, part in checkpoint.parts.items()
+    }
     if values["encoder"]:
         embedders["encoder"] = Encoder(values["encoder"])
     min_n, max_n, buckets = values["subwords"]
     subwords = Subwords(min_n, max_n, buckets, arrays["subwords"])
-    ngrams = NGrams(values["words"], arrays["grams"], subwords, values["weighting"], arrays.get("idf"))
+    ngrams = NGrams(
+        values["words"], arrays["grams"], subwords, values["weighting"], arrays.get("idf")
+    )
     tokenizer = Tokenizer.from_dict(values["tokenizer"])
     return Featurizer(tokenizer, ngrams, values["paired"], embedders, arrays.get("standard"))

@@ -36,7 +36,14 @@ def from_fasttext(file: fasttext.FastTextFile) -> Vectors:
     if given.loss != fasttext.HIERARCHICAL:  # whose output rows are nodes of a tree, not words
         weights["output.weight"] = file.outputs
     vectors = subwords.bags(file.words).means(file.inputs)
-    return Vectors(file.words, vectors, file.counts[:size], subwords=subwords, weights=weights, settings={"model": model})
+    return Vectors(
+        file.words,
+        vectors,
+        file.counts[:size],
+        subwords=subwords,
+        weights=weights,
+        settings={"model": model},
+    )
 
 
 def export(vectors: Vectors, path: Path, format: str | None = None) -> None:
@@ -47,8 +54,13 @@ def export(vectors: Vectors, path: Path, format: str | None = None) -> None:
         raise W2VError(f"format {format!r} is not one of {', '.join(FORMATS)}")
     if files.is_compressed(path) or path.suffix == ".safetensors":
         raise W2VError(f"an export is a plain file, so {path.name} would mislead; try .vec or .bin")
-    if not isinstance(vectors.vectors, np.ndarray) and len(vectors) * vectors.dim > MAX_SPARSE_EXPORT:
-        raise W2VError("these sparse vectors are too large to write out in full; try model=ppmi_svd")
+    if (
+        not isinstance(vectors.vectors, np.ndarray)
+        and len(vectors) * vectors.dim > MAX_SPARSE_EXPORT
+    ):
+        raise W2VError(
+            "these sparse vectors are too large to write out in full; try model=ppmi_svd"
+        )
     table = dense(vectors.vectors)
     if not table.size or not np.isfinite(table).all():
         raise W2VError("there are no vectors to write, or some are not finite")
@@ -61,7 +73,9 @@ def export(vectors: Vectors, path: Path, format: str | None = None) -> None:
         if format == "fasttext":
             _write_fasttext(file, vectors, words, table)
         else:
-            word2vec.write_vectors(file, words, table, binary=format == "word2vec-binary", header=format != "glove")
+            word2vec.write_vectors(
+                file, words, table, binary=format == "word2vec-binary", header=format != "glove"
+            )
 
 
 def _spell(words: list[str], raw: bool) -> list[bytes]:
@@ -76,14 +90,18 @@ def _spell(words: list[str], raw: bool) -> list[bytes]:
     return [word.encode("utf-8", "surrogateescape") for word in words]
 
 
-def _write_fasttext(file: IO[bytes], vectors: Vectors, words: list[bytes], table: np.ndarray) -> None:
+def _write_fasttext(
+    file: IO[bytes], vectors: Vectors, words: list[bytes], table: np.ndarray
+) -> None:
     model, subwords, size = vectors.model_settings, vectors.subwords, len(vectors)
     own, used, rows = table, np.empty(0, np.int32), np.empty((0, vectors.dim), np.float32)
     if subwords:  # fastText averages a word's rows, so its own is whatever makes that our vector
         used, rows = subwords.used, vectors.weights["input.weight"][size:]
         ngrams = subwords.rows(vectors.words)
         own = table + ngrams.lengths[:, None] * (table - ngrams.means(rows))
-    buckets, min_n, max_n = (subwords.buckets, subwords.min_n, subwords.max_n) if subwords and len(used) else (0, 0, 0)
+    buckets, min_n, max_n = (
+        (subwords.buckets, subwords.min_n, subwords.max_n) if subwords and len(used) else (0, 0, 0)
+    )
     arguments = fasttext.Arguments(
         vectors.dim, model.window, 5, 1, model.negatives or 5, 1, fasttext.NEGATIVE_SAMPLING,
         fasttext.CBOW if model.name == "cbow" else fasttext.SKIPGRAM,

@@ -35,7 +35,9 @@ class _Bags:
     def __call__(self, texts: Texts, threads: int = 1) -> Any:
         given, words = self.file.arguments, len(self.file.words)
         lines = [_TOKEN.findall(t) if isinstance(t, str) else t for t in texts.first]
-        lines = [[w for w in line if not w.startswith(LABEL_PREFIX)] + [END_OF_LINE] for line in lines]
+        lines = [
+            [w for w in line if not w.startswith(LABEL_PREFIX)] + [END_OF_LINE] for line in lines
+        ]
         types: dict[str, int] = {}
         ids = np.array([types.setdefault(word, len(types)) for line in lines for word in line], int)
         line_of = np.arange(len(lines)).repeat([len(line) for line in lines])
@@ -64,10 +66,15 @@ class FastTextClassifier(Classifier):
     def __init__(self, file: fasttext.FastTextFile) -> None:
         labels = [label.removeprefix(LABEL_PREFIX) for label in file.labels]
         self.file, counts = file, file.counts[len(file.words) :].clip(min=1)
-        super().__init__(labels, _Bags(file), file.inputs, np.zeros(len(labels)), counts / counts.sum())
+        super().__init__(
+            labels, _Bags(file), file.inputs, np.zeros(len(labels)), counts / counts.sum()
+        )
 
     def _probabilities(self, rows: Any) -> np.ndarray:
-        scores, loss = ((rows @ self.file.inputs) @ self.file.outputs.T).astype(float), self.file.arguments.loss
+        scores, loss = (
+            ((rows @ self.file.inputs) @ self.file.outputs.T).astype(float),
+            self.file.arguments.loss,
+        )
         if loss == fasttext.SOFTMAX:
             return softmax(scores)
         log_right = -np.logaddexp(0, -scores)
@@ -118,5 +125,7 @@ class FastTextClassifier(Classifier):
 
     @classmethod
     def from_checkpoint(cls, checkpoint: Checkpoint) -> "FastTextClassifier":
-        values = checkpoint.values | {"arguments": fasttext.Arguments(**checkpoint.values["arguments"])}
+        values = checkpoint.values | {
+            "arguments": fasttext.Arguments(**checkpoint.values["arguments"])
+        }
         return cls(fasttext.FastTextFile(**values, **checkpoint.arrays))

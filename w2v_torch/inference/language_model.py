@@ -81,7 +81,9 @@ class LanguageModel(Saved):
         return [(self.words[at], float(chances[at])) for at in best if chances[at] > 0]
 
     def probability(self, word: str, context: Document = "") -> float:
-        at = self.index.get(word, self.index.get(self.tokenizer.normalize(word), self.index[UNKNOWN]))
+        at = self.index.get(
+            word, self.index.get(self.tokenizer.normalize(word), self.index[UNKNOWN])
+        )
         return float(self.distribution(context)[-1 if word == SENTENCE_END else at])
 
     def log_probability(self, sentence: Document) -> float:
@@ -91,11 +93,15 @@ class LanguageModel(Saved):
 
     def perplexity(self, sentences: Any) -> float:
         """Of one text, or of a list of them, a `Path` or a DataFrame."""
-        return float(self.score([sentences] if isinstance(sentences, str) else sentences)["perplexity"])
+        return float(
+            self.score([sentences] if isinstance(sentences, str) else sentences)["perplexity"]
+        )
 
     def score(self, source: Any, data: DataSettings | None = None) -> dict[str, Any]:
         ids = self._encode(read_documents(source, data or DataSettings(**self.settings["data"])))
-        ids = ids[(ids != END) | (np.append(END, ids[:-1]) != END)] if len(ids) else ids  # no empty lines
+        ids = (
+            ids[(ids != END) | (np.append(END, ids[:-1]) != END)] if len(ids) else ids
+        )  # no empty lines
         if not len(ids):
             raise W2VError("there are no words to score")
         chances = self._probabilities(ids)
@@ -110,7 +116,11 @@ class LanguageModel(Saved):
         }
 
     def to_checkpoint(self) -> Checkpoint:
-        values = {"words": self.words, "tokenizer": asdict(self.tokenizer), "settings": self.settings}
+        values = {
+            "words": self.words,
+            "tokenizer": asdict(self.tokenizer),
+            "settings": self.settings,
+        }
         return Checkpoint("language_model", values, self.weights)
 
     @classmethod

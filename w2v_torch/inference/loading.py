@@ -20,7 +20,9 @@ _KINDS = {  # each is imported only if it is needed, so that a query starts quic
 
 def from_checkpoint(checkpoint: Checkpoint) -> Any:
     module, name = _KINDS[checkpoint.kind]
-    return getattr(importlib.import_module(f"{__package__}.{module}"), name).from_checkpoint(checkpoint)
+    return getattr(importlib.import_module(f"{__package__}.{module}"), name).from_checkpoint(
+        checkpoint
+    )
 
 
 def model_file(run: str | os.PathLike[str]) -> Path:
@@ -37,7 +39,9 @@ def load(run: str | os.PathLike[str], encoding: str = "utf-8") -> Any:
     path = model_file(run)
     with files.open_bytes(path) as file:
         start = file.read(1 << 14)
-    if start.startswith((b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05", b"PK\x03\x04")) and not is_checkpoint(start):
+    if start.startswith(
+        (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05", b"PK\x03\x04")
+    ) and not is_checkpoint(start):
         raise W2VError(
             f"{path} is a pickle, which can run code and is never opened; "
             "have the tool that made it save word2vec's format"

@@ -62,7 +62,9 @@ class Table:
             queries = unit(queries) if measure == "cosine" else queries
             return lambda rows: np.asarray(queries @ table[rows].T)
         if queries.min() < 0:
-            raise W2VError(f"{measure} is defined for non-negative vectors, so nothing can be subtracted")
+            raise W2VError(
+                f"{measure} is defined for non-negative vectors, so nothing can be subtracted"
+            )
         scores = np.stack([self._overlap(query, measure) for query in queries])
         return lambda rows: scores[:, rows]
 
@@ -77,7 +79,9 @@ class Table:
             terms = (p * np.log1p(q / p) + q * np.log1p(p / q)) / (2 * np.log(2))
             return np.bincount(part.indices, terms, len(totals))
         shared, both = np.bincount(part.indices, np.minimum(v, w), len(totals)), totals + total
-        return np.asarray(shared / np.maximum(both - shared if measure == "jaccard" else both / 2, 1e-30))
+        return np.asarray(
+            shared / np.maximum(both - shared if measure == "jaccard" else both / 2, 1e-30)
+        )
 
 
 def top_k(
@@ -95,7 +99,9 @@ def top_k(
         here = (banned >= start) & (banned < start + step)
         scores[banned_query[here], banned[here] - start] = -np.inf
         floor = values[:, -1:] if start else np.partition(scores, -k)[:, -k, None]
-        query, row = np.divmod(np.flatnonzero(scores > floor if start else scores >= floor), scores.shape[1])
+        query, row = np.divmod(
+            np.flatnonzero(scores > floor if start else scores >= floor), scores.shape[1]
+        )
         found.append((query, row + start, scores[query, row]))
         if start + step >= size or sum(len(part[0]) for part in found) >= best.size:
             found.insert(0, (np.arange(queries).repeat(k), best.ravel(), values.ravel()))

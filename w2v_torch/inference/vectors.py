@@ -125,7 +125,9 @@ class Vectors(Saved):
         queries, rankings = list(zip(plus, minus, strict=True)), []
         for start in range(0, len(queries), _QUERIES):
             some = queries[start : start + _QUERIES]
-            asked = [[self.find(t) for t in a + b if not isinstance(t, np.ndarray)] for a, b in some]
+            asked = [
+                [self.find(t) for t in a + b if not isinstance(t, np.ndarray)] for a, b in some
+            ]
             excluded = [[at for at in rows if at is not None] for rows in asked]
             rows, scores = top_k(self._scorer(some, measure, method), len(self), k, excluded)
             if measure == "cosine" and method == "add":
@@ -137,7 +139,9 @@ class Vectors(Saved):
         pairs = zip(rows.tolist(), scores.tolist(), strict=True)
         return [(self.words[at], score) for at, score in pairs if score > -np.inf]
 
-    def _scorer(self, queries: list[tuple[list[Any], list[Any]]], measure: str, method: str) -> Scorer:
+    def _scorer(
+        self, queries: list[tuple[list[Any], list[Any]]], measure: str, method: str
+    ) -> Scorer:
         if not all(plus or minus for plus, minus in queries):
             raise W2VError("a query needs at least one word")
         terms = chain.from_iterable(plus + minus for plus, minus in queries)
@@ -157,7 +161,9 @@ class Vectors(Saved):
         def multiplied(rows: slice) -> np.ndarray:
             shifted = (1 + cosines(rows)) / 2
             over, under = (np.where(signs == sign, shifted, 1) for sign in (1, -1))
-            return np.asarray(np.multiply.reduceat(over, starts) / (np.multiply.reduceat(under, starts) + 1e-6))
+            return np.asarray(
+                np.multiply.reduceat(over, starts) / (np.multiply.reduceat(under, starts) + 1e-6)
+            )
 
         return multiplied
 
@@ -233,7 +239,11 @@ class Vectors(Saved):
         export(self, Path(path).expanduser(), format)
 
     def to_checkpoint(self) -> Checkpoint:
-        values = {"words": self.words, "tokenizer": asdict(self.tokenizer), "settings": self.settings}
+        values = {
+            "words": self.words,
+            "tokenizer": asdict(self.tokenizer),
+            "settings": self.settings,
+        }
         arrays = dict(self.weights) | ({} if self.counts is None else {"counts": self.counts})
         if not isinstance(self.vectors, np.ndarray):
             arrays |= {f"vectors.{name}": getattr(self.vectors, name) for name in _CSR}
@@ -259,7 +269,9 @@ class Vectors(Saved):
 
             subwords = Subwords(*values["subwords"], used=arrays.pop("subwords"))
         counts, tokenizer = arrays.pop("counts", None), Tokenizer.from_dict(values["tokenizer"])
-        return cls(values["words"], vectors, counts, tokenizer, subwords, arrays, values["settings"])
+        return cls(
+            values["words"], vectors, counts, tokenizer, subwords, arrays, values["settings"]
+        )
 
 
 _CSR = ("data", "indices", "indptr")

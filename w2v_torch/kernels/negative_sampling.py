@@ -95,7 +95,10 @@ def _train(
 
         scored = 0
         for i in range(start, stop):
-            targets, size = simd.row_starts(ids, i * width, stride, hot, per_target), left[i] + right[i]
+            targets, size = (
+                simd.row_starts(ids, i * width, stride, hot, per_target),
+                left[i] + right[i],
+            )
             _list_context(sources, scored, i, left[i], window, slots, stride)
             if pooled and size:
                 _pool(scratch, scored, size, (slots + i - start) * stride, row)
@@ -106,9 +109,14 @@ def _train(
 
         stepped = 0
         for i in range(start, stop):
-            coming = simd.row_starts(ids, min(i + GROUP, count - 1) * width, stride, hot, per_target)
+            coming = simd.row_starts(
+                ids, min(i + GROUP, count - 1) * width, stride, hot, per_target
+            )
             _prefetch(tables, coming, ids[min(i + GROUP + window, count - 1) * width], stride)
-            targets, size = simd.row_starts(ids, i * width, stride, hot, per_target), left[i] + right[i]
+            targets, size = (
+                simd.row_starts(ids, i * width, stride, hot, per_target),
+                left[i] + right[i],
+            )
             for k in range(width):
                 scratch.rates[k] = tables.output_rates[np.uint64(ids[np.uint64(i * width + k)])]
             if pooled and size:
@@ -122,7 +130,9 @@ def _train(
 
         while leaving < (count if stop == count else stop - window):
             decay = shrink if left[leaving] + right[leaving] else np.float32(0)
-            _leave(tables, scratch, ids[leaving * width], (leaving & slots - 1) * stride, row, decay)
+            _leave(
+                tables, scratch, ids[leaving * width], (leaving & slots - 1) * stride, row, decay
+            )
             leaving += 1
     _merge(outputs, scratch, hot_shares, row)
     return loss
@@ -152,7 +162,9 @@ def _place(scratch: _Scratch, slot: int, row: Any, vector: Any) -> None:
 
 
 @inline
-def _leave(tables: Tables, scratch: _Scratch, word: int, slot: int, row: Any, shrink: float) -> None:
+def _leave(
+    tables: Tables, scratch: _Scratch, word: int, slot: int, row: Any, shrink: float
+) -> None:
     change = load(scratch.ring, row, slot) - load(scratch.entered, row, slot)
     for r in range(tables.offsets[word], tables.offsets[word + 1]):
         which = tables.rows[np.uint64(r)]
@@ -188,7 +200,9 @@ def _unpool(scratch: _Scratch, at: int, size: int, slot: int, row: Any) -> None:
 
 
 @inline
-def _score(scratch: _Scratch, at: int, size: int, outputs: Array, targets: Any, stride: int) -> None:
+def _score(
+    scratch: _Scratch, at: int, size: int, outputs: Array, targets: Any, stride: int
+) -> None:
     for j in range(at, at + size):
         source, dots = scratch.sources[np.uint64(j)], zeros(targets)
         for x in range(0, stride, LANES):

@@ -1,10 +1,11 @@
 """Products of a sparse matrix with dense tables, on several threads."""
 
-from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from w2v_torch.data.threads import map_ahead
 from w2v_torch.jit import kernel
 from w2v_torch.kernels import simd
 from w2v_torch.kernels.simd import CACHE_LINE, LANES, load, store, zeros
@@ -30,9 +31,16 @@ def _by_rows(matrix: Any, table: Array, left: Array, threads: int) -> Array:
     arguments = (matrix.data, matrix.indices, matrix.indptr, padded.reshape(-1), result.reshape(-1))
     per_vector, divide = (0,) * (padded.shape[1] // LANES), bool(left.shape[1])
     parts = min(8 * threads, matrix.nnz // 20_000 + 1)
-    cuts = [0, *matrix.indptr.searchsorted(np.arange(1, parts) * matrix.nnz // parts).tolist(), len(left)]
-    with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(lambda a, b: _multiply(*arguments, per_vector, divide, a, b), cuts, cuts[1:]))
+    cuts = [
+        0,
+        *matrix.indptr.searchsorted(np.arange(1, parts) * matrix.nnz // parts).tolist(),
+        len(left),
+    ]
+    list(
+        map_ahead(
+            lambda ab: _multiply(*arguments, per_vector, divide, *ab), pairwise(cuts), threads
+        )
+    )
     return result[:, :columns]
 
 

@@ -27,7 +27,11 @@ class SparseRows(NamedTuple):
             row, columns = entries.indices()
             offsets = torch.searchsorted(row, torch.arange(len(rows) + 1, device=rows.device))
             return cls(columns, offsets, entries.values())
-        return cls(torch.tensor(rows.indices).long(), torch.tensor(rows.indptr).long(), torch.tensor(rows.data))
+        return cls(
+            torch.tensor(rows.indices).long(),
+            torch.tensor(rows.indptr).long(),
+            torch.tensor(rows.data),
+        )
 
     def times(self, weight: Tensor, sparse: bool = False) -> Tensor:
         columns, offsets, values = (part.to(weight.device, non_blocking=True) for part in self)

@@ -25,7 +25,9 @@ def ngram_lm(corpus: Corpus, settings: Settings) -> dict[str, Any]:
     levels, counts = [np.arange(size)], [np.bincount(symbols[symbols != start], minlength=size)]
     for _ in range(1, model.order):
         keys = trie.extend(nodes, symbols, start, size)
-        level, longer, count = np.unique(np.append(keys, -1), return_inverse=True, return_counts=True)
+        level, longer, count = np.unique(
+            np.append(keys, -1), return_inverse=True, return_counts=True
+        )
         shorter, nodes = nodes, longer[:-1] - 1
         if model.smoothing == "kneser_ney":
             # A shorter n-gram counts the different words before it, if any can come before it.
@@ -38,9 +40,16 @@ def ngram_lm(corpus: Corpus, settings: Settings) -> dict[str, Any]:
 
     arrays = {}
     for n, (level, count) in enumerate(zip(levels, counts, strict=True)):
-        discount = (model.discount or _estimate_discount(count)) if model.smoothing == "kneser_ney" else 0.0
+        discount = (
+            (model.discount or _estimate_discount(count))
+            if model.smoothing == "kneser_ney"
+            else 0.0
+        )
         history, histories = level // size, len(levels[n - 1]) if n else 1
-        totals, kinds = np.bincount(history, count, histories), np.bincount(history, count > 0, histories)
+        totals, kinds = (
+            np.bincount(history, count, histories),
+            np.bincount(history, count > 0, histories),
+        )
         arrays[f"keys.{n}"] = level
         arrays[f"share.{n}"] = (count - discount).clip(min=0) / totals[history]
         arrays[f"rest.{n}"] = np.where(totals > 0, discount * kinds / totals.clip(min=1), 1)

@@ -13,7 +13,9 @@ from w2v_torch.models.linear import LinearClassifier, SparseRows
 class SoftmaxRegression(LinearClassifier):
     """With a `margin`, the true label's score is lowered by that much while it trains."""
 
-    def __init__(self, features: int, classes: int, margin: float = 0.0, sparse: bool = False) -> None:
+    def __init__(
+        self, features: int, classes: int, margin: float = 0.0, sparse: bool = False
+    ) -> None:
         super().__init__()
         self.weight = nn.Parameter(torch.zeros(features, classes))
         self.bias = nn.Parameter(torch.zeros(classes))

@@ -11,7 +11,10 @@ from w2v_torch.data.sampler import keep_chances
 from w2v_torch.kernels.sparse import multiply_ratios
 from w2v_torch.models.limits import check_size
 
-DOCUMENT_PRIOR, WORD_PRIOR = 0.1, 0.01  # counts added to each topic of a document, and word of a topic
+DOCUMENT_PRIOR, WORD_PRIOR = (
+    0.1,
+    0.01,
+)  # counts added to each topic of a document, and word of a topic
 
 
 def topics(corpus: Corpus, settings: Settings) -> dict[str, Any]:
@@ -22,17 +25,28 @@ def topics(corpus: Corpus, settings: Settings) -> dict[str, Any]:
     model, threads = settings.model, settings.threads
     counts = count_documents(corpus.ids, len(corpus.words))
     check_size(max(counts.shape), 2 * model.dim, "model.dim")
-    counts.data *= keep_chances(corpus, model.subsample)[counts.indices] ** 2  # in place of stop words
+    counts.data *= (
+        keep_chances(corpus, model.subsample)[counts.indices] ** 2
+    )  # in place of stop words
     by_word, rng = counts.T.tocsr(), np.random.default_rng(settings.seed)
-    in_documents, in_words = (rng.gamma(2, 1, (size, model.dim)).astype(np.float32) for size in counts.shape)
+    in_documents, in_words = (
+        rng.gamma(2, 1, (size, model.dim)).astype(np.float32) for size in counts.shape
+    )
     for _ in range(model.iterations):
         topic_given_document = _normalized(in_documents + DOCUMENT_PRIOR, axis=1)
         word_given_topic = _normalized(in_words + WORD_PRIOR, axis=0)
         # The expected number of tokens of each topic, in each document and of each word.
-        in_documents = topic_given_document * multiply_ratios(counts, topic_given_document, word_given_topic, threads)
-        in_words = word_given_topic * multiply_ratios(by_word, word_given_topic, topic_given_document, threads)
+        in_documents = topic_given_document * multiply_ratios(
+            counts, topic_given_document, word_given_topic, threads
+        )
+        in_words = word_given_topic * multiply_ratios(
+            by_word, word_given_topic, topic_given_document, threads
+        )
     in_words += WORD_PRIOR
-    return {"vectors": _normalized(in_words, axis=1), "topic_words": _normalized(in_words, axis=0).T.copy()}
+    return {
+        "vectors": _normalized(in_words, axis=1),
+        "topic_words": _normalized(in_words, axis=0).T.copy(),
+    }
 
 
 def _normalized(table: np.ndarray, axis: int) -> np.ndarray:

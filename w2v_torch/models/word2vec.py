@@ -34,7 +34,9 @@ class WordPredictor(nn.Module):
 
     @staticmethod
     def _table(rows: int, dim: int, sparse: bool, spread: float) -> nn.Embedding:
-        weight = torch.empty(rows, dim).uniform_(-spread, spread) if spread else torch.zeros(rows, dim)
+        weight = (
+            torch.empty(rows, dim).uniform_(-spread, spread) if spread else torch.zeros(rows, dim)
+        )
         return nn.Embedding(rows, dim, sparse=sparse, _weight=weight)
 
     @classmethod

@@ -72,7 +72,9 @@ class _Reader:
         if self.unpack(_MATRIX)[1:] != (rows, columns):
             raise self.damaged(f"expected a matrix of {rows:,} by {columns:,}")
         start = self.take(4 * rows * columns)
-        matrix = np.frombuffer(self.data, "<f4", rows * columns, start).reshape(rows, columns).copy()
+        matrix = (
+            np.frombuffer(self.data, "<f4", rows * columns, start).reshape(rows, columns).copy()
+        )
         if not math.isfinite(matrix.max(initial=0)) or not math.isfinite(matrix.min(initial=0)):
             raise self.damaged("a weight is not finite")
         return matrix
@@ -80,7 +82,11 @@ class _Reader:
 
 def read_fasttext(path: Path, encoding: str) -> FastTextFile:
     with files.open_bytes(path) as file:
-        data = file.read() if files.is_compressed(path) else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        data = (
+            file.read()
+            if files.is_compressed(path)
+            else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        )
     reader = _Reader(path, data)
     [version] = reader.unpack(struct.Struct("<i"))
     if version not in (11, 12):
@@ -104,7 +110,9 @@ def read_fasttext(path: Path, encoding: str) -> FastTextFile:
     outputs = reader.matrix(labels if arguments.model == SUPERVISED else words, arguments.dim)
     # Its hashes are of bytes, so a word that is not valid text must keep its own.
     decoded = [name.decode(encoding, "surrogateescape") for name in names]
-    return FastTextFile(arguments, decoded[:words], decoded[words:], np.array(counts), inputs, outputs)
+    return FastTextFile(
+        arguments, decoded[:words], decoded[words:], np.array(counts), inputs, outputs
+    )
 
 
 def write_fasttext(

@@ -1,19 +1,23 @@
 """Vector files of word2vec (text and binary) and GloVe, and the projector's pair of tables."""
 
+import io
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 
+from w2v_torch.config import usable_cores
 from w2v_torch.data import files
+from w2v_torch.data.threads import map_ahead
 from w2v_torch.errors import W2VError
 
 MAX_DIM = 1_000_000
 MAX_WORD = 10_000  # bytes
 _HEADER = re.compile(r"\s*(\d{1,18})[ \t]+(\d{1,18})\s*")
-_ROWS = 1 << 21  # numbers formatted at a time
+_ROWS = 1 << 19  # numbers formatted at a time
 
 WordsAndVectors = tuple[list[str], np.ndarray]
 
@@ -33,9 +37,13 @@ def read_vectors(path: Path, start: bytes, encoding: str) -> WordsAndVectors:
         raise
 
 
-def _finish(path: Path, words: list[str], vectors: np.ndarray, promised: int | None) -> WordsAndVectors:
+def _finish(
+    path: Path, words: list[str], vectors: np.ndarray, promised: int | None
+) -> WordsAndVectors:
     if promised not in (None, len(words)):
-        raise W2VError(f"{path}, line 1: the header promises {promised:,} rows, but there are {len(words):,}")
+        raise W2VError(
+            f"{path}, line 1: the header promises {promised:,} rows, but there are {len(words):,}"
+        )
     if not vectors.size:
         raise W2VError(f"{path} holds no vectors")
     if not np.isfinite(vectors).all():
@@ -60,7 +68,9 @@ def _read_binary(path: Path, count: int, dim: int, encoding: str) -> WordsAndVec
                 at = match.end()
             data = data[at:]
     if data.strip():
-        raise W2VError(f"{path}, row {len(words) + 1}: cut short or damaged; the header promises {count:,} rows")
+        raise W2VError(
+            f"{path}, row {len(words) + 1}: cut short or damaged; the header promises {count:,} rows"
+        )
     try:
         decoded = [word.decode(encoding) for word in words]
     except UnicodeError:
@@ -72,7 +82,11 @@ def _read_text(path: Path, encoding: str) -> WordsAndVectors:
     words: list[str] = []
     numbers, promised, dim, line = bytearray(), None, 0, 0
     for lines in files.line_batches(files.read_text(path, encoding), path):
-        rows = [(line + at, text.rstrip(" \t").replace("\t", " ")) for at, text in enumerate(lines, 1) if text.strip()]
+        rows = [
+            (line + at, text.rstrip(" \t").replace("\t", " "))
+            for at, text in enumerate(lines, 1)
+            if text.strip()
+        ]
         line += len(lines)
         if rows and not dim:
             if header := _HEADER.fullmatch(rows[0][1]):
@@ -94,7 +108,10 @@ def _parse_rows(path: Path, rows: list[tuple[int, str]], dim: int) -> WordsAndVe
     if (vectors := _parse_numbers(texts, dim)) is not None:
         return list(words), vectors
     if len(rows) > 1:
-        halves = [_parse_rows(path, half, dim) for half in (rows[: len(rows) // 2], rows[len(rows) // 2 :])]
+        halves = [
+            _parse_rows(path, half, dim)
+            for half in (rows[: len(rows) // 2], rows[len(rows) // 2 :])
+        ]
         return halves[0][0] + halves[1][0], np.concatenate([half[1] for half in halves])
     [(line, text)] = rows
     cells = list(filter(None, text.split(" ")))
@@ -120,18 +137,34 @@ def _parse_numbers(texts: Sequence[str], dim: int) -> np.ndarray | None:
 def number_lines(vectors: np.ndarray, separator: str) -> Iterator[bytes]:
     """Each row as the shortest text that reads back to the same bits."""
     import pyarrow
-    from pyarrow import compute
+    from pyarrow import csv
 
     step = max(1, _ROWS // vectors.shape[1])
-    for start in range(0, len(vectors), step):
-        block = np.ascontiguousarray(vectors[start : start + step])
-        cells = pyarrow.array(block.ravel()).cast(pyarrow.string())
-        rows = pyarrow.ListArray.from_arrays(np.arange(0, block.size + 1, block.shape[1], np.int32), cells)
-        yield from compute.binary_join(rows, separator).cast(pyarrow.binary()).to_pylist()
+
+    def format_block(start: int) -> list[bytes]:
+        block = np.asfortranarray(vectors[start : start + step])
+        kind, buffers = pyarrow.float32(), [None, pyarrow.py_buffer(block.T)]
+        cells = pyarrow.Array.from_buffers(kind, block.size, buffers)  # `array` imports pandas
+        width, text = block.shape[1], io.BytesIO()
+        columns = [cells.slice(at * len(block), len(block)) for at in range(width)]
+        options = csv.WriteOptions(include_header=False, delimiter=separator, quoting_style="none")
+        csv.write_csv(
+            pyarrow.Table.from_arrays(columns, list(map(str, range(width)))), text, options
+        )
+        return text.getvalue().splitlines()
+
+    starts = range(0, len(vectors), step)
+    return chain.from_iterable(map_ahead(format_block, starts, usable_cores()))
 
 
-def write_vectors(file: IO[bytes], words: Sequence[bytes], vectors: np.ndarray, *, binary: bool, header: bool) -> None:
+def write_vectors(
+    file: IO[bytes], words: Sequence[bytes], vectors: np.ndarray, *, binary: bool, header: bool
+) -> None:
     if header:
         file.write(b"%d %d\n" % vectors.shape)
-    rows = map(np.ndarray.tobytes, vectors.astype("<f4", copy=False)) if binary else number_lines(vectors, " ")
+    rows = (
+        map(np.ndarray.tobytes, vectors.astype("<f4", copy=False))
+        if binary
+        else number_lines(vectors, " ")
+    )
     file.writelines(b"%s %s\n" % pair for pair in zip(words, rows, strict=True))

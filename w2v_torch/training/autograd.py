@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 
 from w2v_torch.storage.checkpoint import Checkpoint
-from w2v_torch.training.crowding import crowding_share
 from w2v_torch.training.task import Step, Task
 
 
@@ -32,18 +31,22 @@ class AutogradStep(_TorchStep):
     def __init__(self, task: Task) -> None:
         self.task, self.kind = task, task.settings.optimizer.name
         self.decay = task.settings.optimizer.weight_decay or 0.0
-        self.chunk = max(task.units_for(8 * task.minibatch), round(task.minibatch / task.examples_per_unit))
+        self.chunk = max(
+            task.units_for(8 * task.minibatch), round(task.minibatch / task.examples_per_unit)
+        )
         self.rates: dict[nn.Parameter, Tensor] = {}
         for name, rates in task.rates.items():
             if self.kind == "sgd":  # the others scale a row's step by its gradient anyway
-                rates = rates * crowding_share(task.hits[name], task.minibatch)
+                rates = rates * task.crowding(name, task.minibatch)
             self.rates[task.module.get_parameter(name)] = torch.tensor(rates, device=task.device)
         sparse = [part.weight for part in task.module.modules() if getattr(part, "sparse", False)]
         dense = [p for p in task.module.parameters() if not any(p is other for other in sparse)]
         if self.kind in ("adam", "adamw"):
             groups = [(torch.optim.SparseAdam, sparse), (torch.optim.Adam, dense)]
         else:
-            groups = [(torch.optim.SGD if self.kind == "sgd" else torch.optim.Adagrad, sparse + dense)]
+            groups = [
+                (torch.optim.SGD if self.kind == "sgd" else torch.optim.Adagrad, sparse + dense)
+            ]
         self.optimizers = [make(parameters, lr=1.0) for make, parameters in groups if parameters]
 
     def __call__(self, batch: Any, lr: float) -> tuple[Any, Any]:

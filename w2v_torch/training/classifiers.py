@@ -25,18 +25,27 @@ BIAS_RATE = 0.02  # the bias is in every row, so it needs far smaller steps than
 DEFAULT_PENALTY = {"softmax_regression": 0.03, "generative_maxent": 1.0}  # over the number of rows
 
 
-def prepare_classifier(settings: Settings, source: Any, labels: Any, device: torch.device) -> Task | Classifier:
+def prepare_classifier(
+    settings: Settings, source: Any, labels: Any, device: torch.device
+) -> Task | Classifier:
     data = read_labelled(settings, source, labels, device)
     if settings.model.margin is None:
         settings.model.margin = default_margin(data, settings)
     module = MODELS[settings.model.name].build(data.rows.shape[1], len(data.names), settings.model)
     if settings.model.rates:
         return ClassifierTask(settings, data, module, device)
-    weighted, (rows, shares), validation = data.shares.multiply(data.class_weight).tocsr(), data.validation, {}
+    weighted, (rows, shares), validation = (
+        data.shares.multiply(data.class_weight).tocsr(),
+        data.validation,
+        {},
+    )
     if len(shares):
         module.fit(data.rows, weighted.multiply(~data.held[:, None]))
         validation = loss_and_accuracy(softmax(module.scores(rows).numpy()), shares)
-    weights = {name: tensor.numpy() for name, tensor in module.fit(data.rows, weighted).state_dict().items()}
+    weights = {
+        name: tensor.numpy()
+        for name, tensor in module.fit(data.rows, weighted).state_dict().items()
+    }
     return replace(data.classifier(module, weights, settings), validation=validation)
 
 
@@ -58,13 +67,18 @@ def default_margin(data: LabelledData, settings: Settings) -> float:
 class ClassifierTask(Task):
     module: Any
 
-    def __init__(self, settings: Settings, data: LabelledData, module: Any, device: torch.device) -> None:
+    def __init__(
+        self, settings: Settings, data: LabelledData, module: Any, device: torch.device
+    ) -> None:
         self.settings, self.data, self.module, self.device = settings, data, module, device
         self.rows, self.labels, self.class_weight = data.rows, tuple(data.labels), data.class_weight
         (self.units, features), optimizer = self.rows.shape, settings.optimizer
         self.examples_per_unit, self.items = 1, (self.units, "rows")
         self.fingerprint = data.fingerprint
-        is_lbfgs, self.is_discriminative = optimizer.name == "lbfgs", isinstance(module, SoftmaxRegression)
+        is_lbfgs, self.is_discriminative = (
+            optimizer.name == "lbfgs",
+            isinstance(module, SoftmaxRegression),
+        )
         default_epochs = 30 if is_lbfgs else int(np.clip(1_000 / self.units**0.5, 5, 200))
         settings.trainer.epochs = settings.trainer.epochs or default_epochs
         if optimizer.weight_decay is None:
@@ -74,27 +88,45 @@ class ClassifierTask(Task):
             self.held_epochs = self.epochs
         self.fitted: dict[str, Any] = {}  # on the validation rows, while they were held out
 
-        frequency, totals, squares, overlap = _column_sums(self.rows.data, self.rows.indices, self.rows.indptr, features)
-        module.prepare(*(torch.tensor(a, dtype=torch.float32) for a in (data.prior, data.class_weight, totals)))
+        frequency, totals, squares, overlap = _column_sums(
+            self.rows.data, self.rows.indices, self.rows.indptr, features
+        )
+        module.prepare(
+            *(torch.tensor(a, dtype=torch.float32) for a in (data.prior, data.class_weight, totals))
+        )
         module.sparse = self.is_discriminative and not is_lbfgs
         module.to(device, torch.float64 if is_lbfgs else torch.float32)
         # Each occurrence of a feature carries its share of that feature's penalty. So a step
         # touches only its own rows, and an epoch still adds up to the penalty on all the weights.
         self.penalty_shares = (self.units / frequency.clip(min=1)).astype(np.float32)
         self._penalty_shares = torch.tensor(self.penalty_shares, device=device)
-        scale = self.units / squares.sum() if self.is_discriminative else 1.0  # as if rows had length 1
+        scale = (
+            self.units / squares.sum() if self.is_discriminative else 1.0
+        )  # as if rows had length 1
         penalty = optimizer.weight_decay * (self.penalty_shares if module.sparse else self.units)
         # A step may shrink a weight to zero but no further, however large the penalty.
-        rates = scale / (1 + scale * (optimizer.lr or 0) * penalty * np.ones(features)) if optimizer.name == "sgd" else np.ones(features)
-        self.rates = {"weight": rates.astype(np.float32), "bias": np.full(len(data.names), BIAS_RATE, np.float32)}
-        hits = 16 * scale * overlap if self.is_discriminative else totals
-        self.hits = {"weight": hits / self.units, "bias": np.ones(len(data.names))}
+        rates = (
+            scale / (1 + scale * (optimizer.lr or 0) * penalty * np.ones(features))
+            if optimizer.name == "sgd"
+            else np.ones(features)
+        )
+        self.rates = {
+            "weight": rates.astype(np.float32),
+            "bias": np.full(len(data.names), BIAS_RATE, np.float32),
+        }
+        hits = scale * overlap if self.is_discriminative else totals
+        self.hits = {"weight": hits / self.units, "bias": np.full(len(data.names), 4 * BIAS_RATE)}
+        self.stiffness = dict.fromkeys(self.hits, 0.25 if self.is_discriminative else 1 / 64)
         words = 0 if self.is_discriminative else totals.sum() / self.units * math.log(features + 1)
-        self.chance_loss = (math.log(len(data.names)) + (settings.model.margin or 0) + words) * max(1, data.class_weight.max())
+        self.chance_loss = (math.log(len(data.names)) + (settings.model.margin or 0) + words) * max(
+            1, data.class_weight.max()
+        )
         largest = 64 if module.sparse and device.type == "cpu" else 512
         self.minibatch = int(np.clip(self.examples / 1_000, 4, largest))
         if is_lbfgs:
-            self.minibatch = max(1, min((1 << 24) // len(data.names), (1 << 24) * self.units // self.rows.nnz))
+            self.minibatch = max(
+                1, min((1 << 24) // len(data.names), (1 << 24) * self.units // self.rows.nnz)
+            )
 
     def draw(self, units: np.ndarray, epoch: int, seed: int) -> np.ndarray:
         return units[~self.data.held[units]] if epoch < self.held_epochs else units
@@ -103,7 +135,12 @@ class ClassifierTask(Task):
         weight = self.module.weight
         for start in range(0, len(batch), self.minibatch):
             chosen = batch[start : start + self.minibatch]
-            rows = SparseRows(*(part.to(self.device, non_blocking=True) for part in SparseRows.of(self.rows[chosen])))
+            rows = SparseRows(
+                *(
+                    part.to(self.device, non_blocking=True)
+                    for part in SparseRows.of(self.rows[chosen])
+                )
+            )
             shares = torch.from_numpy(self.data.shares[chosen].toarray()).to(weight.dtype)
             total = self.module(rows, shares.to(self.device, non_blocking=True)) * len(chosen)
             if self.module.sparse:
@@ -115,7 +152,9 @@ class ClassifierTask(Task):
 
     def fused_step(self) -> Step:
         if not self.is_discriminative or self.device.type != "cpu":
-            raise W2VError("among the classifiers, only softmax_regression on the CPU has a fused kernel")
+            raise W2VError(
+                "among the classifiers, only softmax_regression on the CPU has a fused kernel"
+            )
         return CpuRowStep(self)
 
     def barriers(self) -> list[int]:
@@ -141,19 +180,28 @@ class ClassifierTask(Task):
         if not 0 < self.position <= self.held_epochs * self.units:
             return {}
         figures = (self.fitted or self._calibrate())["validation"]
-        return {"loss/validation": figures["log_loss"], "quality/validation_accuracy": figures["accuracy"]}
+        return {
+            "loss/validation": figures["log_loss"],
+            "quality/validation_accuracy": figures["accuracy"],
+        }
 
     def restore(self, saved: Classifier) -> None:
         super().restore(saved)
         if saved.validation:
-            self.fitted = {name: getattr(saved, name) for name in ("temperature", "threshold", "validation")}
+            self.fitted = {
+                name: getattr(saved, name) for name in ("temperature", "threshold", "validation")
+            }
 
     def result(self) -> Classifier:
-        return replace(self.data.classifier(self.module, self.weights(), self.settings), **self.fitted)
+        return replace(
+            self.data.classifier(self.module, self.weights(), self.settings), **self.fitted
+        )
 
 
 @jit
-def _column_sums(values: np.ndarray, columns: np.ndarray, offsets: np.ndarray, features: int) -> np.ndarray:
+def _column_sums(
+    values: np.ndarray, columns: np.ndarray, offsets: np.ndarray, features: int
+) -> np.ndarray:
     """For each feature: its rows, its sum, its sum of squares, and its sum times its rows' sums."""
     sums = np.zeros((features, 4))
     for row in range(len(offsets) - 1):

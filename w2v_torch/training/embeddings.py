@@ -23,14 +23,17 @@ from w2v_torch.training.warm_start import load_rows
 
 WATCHED_WORDS = 10_000  # among which the dashboard looks for neighbours
 MAX_PATH_WORDS = 200  # a two-dimensional run this small records each word's path
+# A row's Hessian is σ' E[p pᵀ] over the vectors p that it meets. In training these are typical:
+TYPICAL_SLOPE = 0.1  # σ'
+TYPICAL_SQUARE = 2.0  # the largest eigenvalue of E[p pᵀ]
 MAX_SCORES = 1 << 23  # of the full softmax, held at once
 
 
 def default_epochs(words: int, negatives: int) -> int:
-    """Five on a large corpus. A small one needs more passes to make as many updates."""
+    """Five on a large corpus. A smaller one needs more passes to make as many updates."""
     if not negatives:  # the full softmax learns more from each word, and pays more for it
         return int(np.clip(2e6 / words, 1, 300))
-    return 300 if words < 2_000 else int(np.clip(5 * (1e7 / words) ** 0.4, 5, 60))
+    return 300 if words < 2_000 else int(np.clip(6 * (2e7 / words) ** 0.31, 5, 60))
 
 
 class EmbeddingTask(Task):
@@ -41,7 +44,9 @@ class EmbeddingTask(Task):
     ) -> None:
         model, words = settings.model, corpus.words
         check_size(len(words), model.dim, "model.dim")
-        settings.trainer.epochs = settings.trainer.epochs or default_epochs(corpus.size, model.negatives)
+        settings.trainer.epochs = settings.trainer.epochs or default_epochs(
+            corpus.size, model.negatives
+        )
         settings.optimizer.weight_decay = settings.optimizer.weight_decay or 0.0
         self.settings, self.corpus, self.device = settings, corpus, device
         self.fingerprint, self.items = corpus.fingerprint, (corpus.size, "words")
@@ -49,8 +54,10 @@ class EmbeddingTask(Task):
         self.source = self.sampler if device.type == "cpu" else DeviceSampler(self.sampler, device)
         self.units = self.sampler.spans
         self.examples_per_unit = float(corpus.counts @ self.sampler.keep) / self.units
-        self.chance_loss = (1 + model.negatives) * math.log(2) if model.negatives else math.log(len(words) + 1)
-        largest = (1024 if device.type == "cpu" else 32_768) * 6_000
+        self.chance_loss = (
+            (1 + model.negatives) * math.log(2) if model.negatives else math.log(len(words) + 1)
+        )
+        largest = (1024 if device.type == "cpu" else 16_384) * 6_000
         largest //= max(6_000, model.dim * model.window * (1 + model.negatives))
         largest = largest if model.negatives else min(largest, MAX_SCORES // len(words))
         self.minibatch = int(np.clip(self.examples / 2_000, min(32, largest), largest)) or 1
@@ -58,7 +65,11 @@ class EmbeddingTask(Task):
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(settings.seed)
             self.module = MODELS[model.name].build(words, model, sparse=True)
-        self.hits = self._hits()
+        self.hits, optimizer = self._hits(), settings.optimizer
+        lr = optimizer.lr if optimizer.name == "sgd" else (model.rates or {})["sgd"]
+        per_target = (lr or 0.0) * TYPICAL_SLOPE * TYPICAL_SQUARE
+        targets = 1 + (model.negatives or 5)  # the softmax has a few likely rivals in their place
+        self.stiffness = {"input.weight": per_target * targets, "output.weight": per_target}
         self.rates = {name: np.ones(len(hits), np.float32) for name, hits in self.hits.items()}
         self.counts = corpus.counts.copy()
         if start is not None:
@@ -73,7 +84,10 @@ class EmbeddingTask(Task):
         context = model.window + 1 if model.shrink_window else 2 * model.window
         inputs = np.bincount(bags.values, kept.repeat(bags.lengths)) * context
         outputs = kept + model.negatives * self.sampler.noise_share
-        return {"input.weight": inputs, "output.weight": outputs * (1 if self.module.pooled else context)}
+        return {
+            "input.weight": inputs,
+            "output.weight": outputs * (1 if self.module.pooled else context),
+        }
 
     def draw(self, units: np.ndarray, epoch: int, seed: int) -> Windows:
         return self.source.draw(units, seed)
@@ -113,6 +127,27 @@ class EmbeddingTask(Task):
             raise W2VError("the full softmax has no fused kernel")
         return CpuWindowStep(self) if self.device.type == "cpu" else CudaWindowStep(self)
 
+    @torch.no_grad()
+    def curvature(self, name: str) -> Tensor:
+        centers, targets = self._typical_words
+        partners = (
+            self.module.output(targets) if name == "input.weight" else self.module.embed(centers)
+        )
+        if name == "output.weight" and self.module.pooled:
+            partners = partners.reshape(-1, 4, partners.shape[1]).mean(1)
+        return partners.T @ partners * (self.stiffness[name] / TYPICAL_SQUARE / len(partners))
+
+    @cached_property
+    def _typical_words(self) -> list[Tensor]:
+        rng, shares = (
+            np.random.default_rng(0),
+            (self.sampler.kept_share, self.hits["output.weight"]),
+        )
+        return [
+            torch.tensor(rng.choice(len(p), 1024, p=p / p.sum()), device=self.device)
+            for p in shares
+        ]
+
     @cached_property
     def _held_out(self) -> Windows:
         return self.sampler.held_out()
@@ -121,7 +156,9 @@ class EmbeddingTask(Task):
     def _watched(self) -> np.ndarray:
         rated = {word for pair in wordsim().rows for word in map(str.lower, pair)}
         also = [at for at, word in enumerate(self.corpus.words) if word.lower() in rated]
-        return np.union1d(np.array(also, int), np.arange(min(WATCHED_WORDS, len(self.corpus.words))))
+        return np.union1d(
+            np.array(also, int), np.arange(min(WATCHED_WORDS, len(self.corpus.words)))
+        )
 
     @torch.no_grad()
     def _vectors(self, words: np.ndarray) -> np.ndarray:
@@ -140,7 +177,9 @@ class EmbeddingTask(Task):
         if (rho := evaluate_vectors(vectors, wordsim()).value) is not None:
             report["quality/wordsim353"] = rho
         last = min(len(words), WATCHED_WORDS) - 1
-        probes = [words[at] for at in sorted({int(last * part) for part in (0.02, 0.05, 0.1, 0.2, 0.4)})]
+        probes = [
+            words[at] for at in sorted({int(last * part) for part in (0.02, 0.05, 0.1, 0.2, 0.4)})
+        ]
         report["neighbors"] = "\n".join(
             f"{probe}: " + ", ".join(f"{word} {score:.2f}" for word, score in near)
             for probe, near in zip(probes, vectors.most_similar_batch(probes, k=6), strict=True)

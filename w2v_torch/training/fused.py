@@ -12,7 +12,6 @@ from w2v_torch.errors import W2VError
 from w2v_torch.kernels import negative_sampling, softmax
 from w2v_torch.kernels.negative_sampling import MERGE_EVERY, Tables
 from w2v_torch.kernels.simd import CACHE_LINE, padded_zeros
-from w2v_torch.training.crowding import crowding_share
 from w2v_torch.training.task import Step
 
 if TYPE_CHECKING:
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
     from w2v_torch.training.embeddings import EmbeddingTask
 
 HOT_ROWS = 512
-MERGE_SETTLES = 256
 MAX_PROGRAMS = 528  # four for each multiprocessor of an H100
 
 
@@ -44,7 +42,7 @@ class _WindowStep(Step):
         self.window, self.pooled = model.window, module.pooled
         self.decay = task.settings.optimizer.weight_decay or 0.0
         tables = [pad_in_place(module.get_parameter(name)) for name in in_flight]
-        rates = [task.rates[name] * crowding_share(task.hits[name], n) for name, n in in_flight.items()]
+        rates = [task.rates[name] * task.crowding(name, n) for name, n in in_flight.items()]
         arrays = [torch.as_tensor(array, device=task.device) for array in (*rates, *module.bags)]
         self.tables = Tables(*tables, *arrays)
         # In skip-gram windows at the usual settings, so that a chunk takes about the same time.
@@ -65,12 +63,16 @@ class CpuWindowStep(_WindowStep):
         super().__init__(task, {"input.weight": in_rings, "output.weight": 1})
         self.tables = Tables(*(tensor.numpy() for tensor in self.tables))
         self.chunk = task.units_for(32_768 / self.cost)
-        hot = task.hits["output.weight"][: HOT_ROWS if self.threads > 1 else 0]
-        self.hot_shares = crowding_share(hot * MERGE_EVERY, self.threads, MERGE_SETTLES)
+        shares = task.crowding(
+            "output.weight", self.threads, MERGE_EVERY / 2
+        )  # merges are staggered
+        self.hot_shares = shares[: HOT_ROWS if self.threads > 1 else 0]
 
     def __call__(self, batch: Windows, lr: float) -> tuple[Any, Any]:
         options = (self.window, self.pooled, lr, self.decay, self.hot_shares)
-        return negative_sampling.train_windows(self.tables, batch, *options), self._predictions(batch)
+        return negative_sampling.train_windows(self.tables, batch, *options), self._predictions(
+            batch
+        )
 
 
 class CudaWindowStep(_WindowStep):

@@ -52,9 +52,15 @@ class LabelledData:
         crc = zlib.crc32(repr(self.names).encode("utf-8", "replace"))
         for array in (self.rows.indices, self.rows.indptr, *self.labels):
             crc = zlib.crc32(np.ascontiguousarray(array).data, crc)
-        return zlib.crc32(self.rows.data.astype(np.float16).data, crc) if not self.featurizer.embedders else crc
+        return (
+            zlib.crc32(self.rows.data.astype(np.float16).data, crc)
+            if not self.featurizer.embedders
+            else crc
+        )
 
-    def classifier(self, module: LinearClassifier, weights: dict[str, np.ndarray], settings: Settings) -> Classifier:
+    def classifier(
+        self, module: LinearClassifier, weights: dict[str, np.ndarray], settings: Settings
+    ) -> Classifier:
         with torch.no_grad():
             form = module.linear_form()
         own = form[0] is getattr(module, "weight", None)
@@ -66,10 +72,16 @@ class LabelledData:
         )  # fmt: skip
 
 
-def read_labelled(settings: Settings, source: Any, labels: Any, device: torch.device) -> LabelledData:
+def read_labelled(
+    settings: Settings, source: Any, labels: Any, device: torch.device
+) -> LabelledData:
     data, model, threads = settings.data, settings.model, settings.threads
     source = data.path if source is None else source
-    read = demo_examples(data.name or "sotu") if source is None else read_examples(source, labels, data)
+    read = (
+        demo_examples(data.name or "sotu")
+        if source is None
+        else read_examples(source, labels, data)
+    )
     examples = read.complete()
     texts, tokenizer = examples.texts, Tokenizer.from_settings(data, punctuation=True)
     ids, names = _number_labels(examples, len(read.labels))
@@ -80,11 +92,16 @@ def read_labelled(settings: Settings, source: Any, labels: Any, device: torch.de
     can_rescale = model.weighting == "tfidf" and texts.second is None
     if model.relevance and not can_rescale:
         raise W2VError("model.relevance needs model.weighting=tfidf, and one text a row")
-    model.relevance = DEFAULT_RELEVANCE * can_rescale if model.relevance is None else model.relevance
+    model.relevance = (
+        DEFAULT_RELEVANCE * can_rescale if model.relevance is None else model.relevance
+    )
 
     tokens = tokenize(texts.first + (texts.second or []), tokenizer, threads)
     counts = np.bincount(tokens.ids[tokens.ids != END], minlength=len(tokens.types))
-    rows_dropped, size = len(read.labels) - len(examples.labels), int(counts.sum()) + tokens.overlong
+    rows_dropped, size = (
+        len(read.labels) - len(examples.labels),
+        int(counts.sum()) + tokens.overlong,
+    )
     Tally(len(read.labels), rows_dropped, size, tokens.overlong).report()
     if data.phrases:
         tokenizer = replace(tokenizer, phrases=find_phrases([tokens.ids], tokens.types, counts, 1))
@@ -96,7 +113,9 @@ def read_labelled(settings: Settings, source: Any, labels: Any, device: torch.de
         min_count=data.min_count or 1, shares=shares, held=held, threads=threads,
     )  # fmt: skip
     if not rows.nnz:
-        raise W2VError("no feature is left; lower data.min_count, or raise model.word_ngrams or model.max_features")
+        raise W2VError(
+            "no feature is left; lower data.min_count, or raise model.word_ngrams or model.max_features"
+        )
     log.info(f"{rows.shape[1]:,} features and {len(names):,} labels")
 
     if data.validation_path:
@@ -104,7 +123,10 @@ def read_labelled(settings: Settings, source: Any, labels: Any, device: torch.de
         if not given.labels:
             raise W2VError(f"{data.validation_path} has no row with both a text and a label")
         given_ids, all_names = label_ids(given.labels, names)
-        validation = featurizer(given.texts, threads), shares_of(given_ids, len(all_names))[:, : len(names)].toarray()
+        validation = (
+            featurizer(given.texts, threads),
+            shares_of(given_ids, len(all_names))[:, : len(names)].toarray(),
+        )
     else:
         validation = rows[np.flatnonzero(held)], shares[np.flatnonzero(held)].toarray()
     class_weight = _class_weights(model.class_weight, names, shares.sum(axis=0))
@@ -119,7 +141,9 @@ def _number_labels(examples: Examples, rows_read: int) -> tuple[Ragged, list[str
     if len(names) == 1:
         raise W2VError(f"every row has the label {names[0][:60]!r}; a classifier needs two or more")
     if len(names) > MAX_LABELS:
-        raise W2VError(f"{len(names):,} labels are over the limit of {MAX_LABELS:,}; is data.label_column right?")
+        raise W2VError(
+            f"{len(names):,} labels are over the limit of {MAX_LABELS:,}; is data.label_column right?"
+        )
     if all(isinstance(examples.values.get(name), int | float) for name in names):
         names.sort(key=examples.values.__getitem__)
     return label_ids(examples.labels, names)
@@ -140,7 +164,11 @@ def _embedders(settings: Settings, device: torch.device) -> dict[str, Embedder]:
 
 def _split(examples: Examples, seed: int) -> np.ndarray:
     rows = len(examples.labels)
-    groups = np.arange(rows) if examples.groups is None else np.unique(examples.groups, return_inverse=True)[1]
+    groups = (
+        np.arange(rows)
+        if examples.groups is None
+        else np.unique(examples.groups, return_inverse=True)[1]
+    )
     size = groups.max() + 1
     chosen = round(size * min(VALIDATION_SHARE, MAX_VALIDATION / rows))
     held = np.random.default_rng(seed).permutation(size)[groups] < chosen

@@ -34,7 +34,13 @@ class Monitor:
             # A resumed run hides what the broken one logged after its last checkpoint.
             purge = self._items(position) + 1 if position else None
             self.writer = SummaryWriter(str(folder), purge_step=purge, flush_secs=5)
-            self._write({"settings": yaml.safe_dump(task.settings.to_dict(), sort_keys=False, allow_unicode=True)})
+            self._write(
+                {
+                    "settings": yaml.safe_dump(
+                        task.settings.to_dict(), sort_keys=False, allow_unicode=True
+                    )
+                }
+            )
 
     def _items(self, position: int) -> int:
         return round(position * self.items_per_unit)
@@ -72,7 +78,11 @@ class Monitor:
             from torch.utils.tensorboard.summary import hparams
 
             settings = flatten(self.task.settings.to_dict())
-            shown = {k: v for k, v in settings if isinstance(v, str | int | float) and (k in KEYS or ".name" in k)}
+            shown = {
+                k: v
+                for k, v in settings
+                if isinstance(v, str | int | float) and (k in KEYS or ".name" in k)
+            }
             figures = {k: v for k, v in self.report.items() if k.startswith(("loss", "quality"))}
             for summary in hparams(shown, figures):  # `add_hparams` would log each figure again
                 self.writer.file_writer.add_summary(summary)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from threadpoolctl import threadpool_limits
 
 from w2v_torch.config import Settings
 from w2v_torch.data import datasets, files
@@ -37,7 +38,13 @@ PROJECTED_WORDS = 10_000
 
 
 def start_run(
-    settings: Settings, data: Any = None, labels: Any = None, *, keep: bool, launched: bool = False, trial: str = ""
+    settings: Settings,
+    data: Any = None,
+    labels: Any = None,
+    *,
+    keep: bool,
+    launched: bool = False,
+    trial: str = "",
 ) -> tuple[Any, Path | None]:
     """Return the model and, with `keep`, its new folder. `data` replaces `settings.data`'s."""
     if data is None and not settings.data.path:
@@ -49,7 +56,9 @@ def start_run(
         return _finish(trainer or job, folder), folder
 
 
-def resume_run(folder: Path, data: Any = None, labels: Any = None, *, launched: bool = False) -> Any:
+def resume_run(
+    folder: Path, data: Any = None, labels: Any = None, *, launched: bool = False
+) -> Any:
     checkpoint = load_checkpoint(folder / FILE_NAME) if (folder / FILE_NAME).exists() else None
     if checkpoint and "progress" not in checkpoint.parts:
         log.warning(f"{folder} has already finished")
@@ -72,7 +81,12 @@ def _finish(job: Any, folder: Path | None) -> Saved:
     result: Saved = job.run(folder) if isinstance(job, Trainer) else job
     if folder and result is job:
         result.save(folder)
-    if folder and isinstance(result, Vectors) and result.dim <= 1_000 and hasattr(result.vectors, "flags"):
+    if (
+        folder
+        and isinstance(result, Vectors)
+        and result.dim <= 1_000
+        and hasattr(result.vectors, "flags")
+    ):
         write_projector(result.words[:PROJECTED_WORDS], result.vectors[:PROJECTED_WORDS], folder)
     return result
 
@@ -88,7 +102,9 @@ def prepare(settings: Settings, data: Any, labels: Any, device: torch.device) ->
         raise W2VError(f"model={model.name} takes no labels; try model='softmax_regression'")
     if data is None:
         data = settings.data.path or datasets.corpus_source(settings.data.name or "sotu")
-    start, tokenizer = warm_start.read_start(settings, settings.init) if settings.init else (None, None)
+    start, tokenizer = (
+        warm_start.read_start(settings, settings.init) if settings.init else (None, None)
+    )
     corpus = encode_corpus(
         data, settings.data, settings.threads, tokenizer=tokenizer,
         known=start.words if start else (), unknown=UNKNOWN if model.kind == "language_model" else None,
@@ -105,7 +121,9 @@ def prepare(settings: Settings, data: Any, labels: Any, device: torch.device) ->
         if model.kind == "language_model":
             return LanguageModel([*corpus.words, SENTENCE_END], corpus.tokenizer, arrays, described)
         vectors = arrays.pop("vectors")
-        return Vectors(corpus.words, vectors, corpus.counts, corpus.tokenizer, None, arrays, described)
+        return Vectors(
+            corpus.words, vectors, corpus.counts, corpus.tokenizer, None, arrays, described
+        )
     if start:
         warm_start.report_overlap(start, corpus)
     return EmbeddingTask(settings, corpus, device, start)
@@ -126,7 +144,9 @@ def choose_step(task: Task, ranks: Ranks) -> Step:
                 raise W2VError(f"trainer.backend=fused: {error}") from None
     step = step or (LbfgsStep if optimizer == "lbfgs" else AutogradStep)(task)
     threads = step.threads if step.name == "fused" else task.settings.threads
-    where = f"{threads} CPU thread{'s' * (threads > 1)}" if task.device.type == "cpu" else task.device
+    where = (
+        f"{threads} CPU thread{'s' * (threads > 1)}" if task.device.type == "cpu" else task.device
+    )
     shared = f" in each of {ranks.size} processes" * (ranks.size > 1)
     log.info(
         f"training {task.settings.model.name} for {task.epochs} epochs with {optimizer}, "
@@ -141,20 +161,27 @@ def _machine(settings: Settings, launched: bool) -> Iterator[Ranks]:
     wanted, model = settings.trainer.device, settings.model
     if wanted == "cuda" and not torch.cuda.is_available():
         raise W2VError("trainer.device=cuda, but torch sees no GPU; use trainer.device=cpu")
-    needs_cpu = not model.rates or (model.kind == "classifier" and settings.trainer.backend == "fused")
+    needs_cpu = not model.rates or (
+        model.kind == "classifier" and settings.trainer.backend == "fused"
+    )
     device = torch.device("cpu")
     if wanted == "cuda" or (wanted == "auto" and not needs_cpu and torch.cuda.is_available()):
         index = int(os.environ.get("LOCAL_RANK", 0)) if launched else torch.cuda.current_device()
         if index >= torch.cuda.device_count():
-            raise W2VError(f"rank {index} has no GPU of its own; start fewer, or use trainer.device=cpu")
+            raise W2VError(
+                f"rank {index} has no GPU of its own; start fewer, or use trainer.device=cpu"
+            )
         device = torch.device("cuda", index)
         torch.cuda.set_device(device)
     earlier = torch.get_num_threads()
     torch.set_num_threads(settings.threads)
     try:
-        with torch.enable_grad():
+        # NumPy's BLAS threads would spin for a while after each product, in the kernels' way.
+        with torch.enable_grad(), threadpool_limits(1, user_api="blas"):
             yield Ranks.join(device) if launched else Ranks(device)
     except torch.OutOfMemoryError:
-        raise W2VError("the GPU is out of memory; lower model.dim, or use trainer.device=cpu") from None
+        raise W2VError(
+            "the GPU is out of memory; lower model.dim, or use trainer.device=cpu"
+        ) from None
     finally:
         torch.set_num_threads(earlier)

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from w2v_torch.config import Settings
 from w2v_torch.inference.saved import Saved
 from w2v_torch.storage.checkpoint import Checkpoint
+from w2v_torch.training.crowding import crowding_share
 
 
 class Loss(NamedTuple):
@@ -32,6 +33,7 @@ class Task(ABC):
     chance_loss: float  # of a model that knows nothing
     minibatch: int  # examples in one autograd step
     hits: dict[str, np.ndarray]  # for each parameter, how often an example updates each row
+    stiffness: dict[str, float]  # how much of a row's error one hit removes, at the first rate
     rates: dict[str, np.ndarray]  # scales those rows' steps; zero where they are frozen
 
     @abstractmethod
@@ -53,6 +55,14 @@ class Task(ABC):
     @abstractmethod
     def result(self) -> Saved:
         """The model as it is now, as a copy."""
+
+    def crowding(self, name: str, workers: float, examples: float = 1) -> np.ndarray:
+        """Each row's share of its steps when `workers` each take `examples` side by side."""
+        return crowding_share(self.hits[name] * self.stiffness[name] * examples, workers)
+
+    def curvature(self, name: str) -> Tensor:
+        """`stiffness`, or a matrix of it over a row's columns where it depends on the direction."""
+        return torch.tensor(self.stiffness[name], device=self.device)
 
     def restore(self, saved: Any) -> None:
         for name, tensor in self.module.state_dict().items():

@@ -21,8 +21,9 @@ from w2v_torch.errors import Interrupted, W2VError
 from w2v_torch.inference.loading import from_checkpoint
 from w2v_torch.inference.saved import Saved
 from w2v_torch.storage.checkpoint import FILE_NAME, Checkpoint
+from w2v_torch.training.exchange import Exchange
 from w2v_torch.training.monitor import Monitor
-from w2v_torch.training.ranks import Exchange, Ranks
+from w2v_torch.training.ranks import Ranks
 from w2v_torch.training.task import Step, Task
 
 log = logging.getLogger(__name__)
@@ -52,7 +53,9 @@ class Trainer:
     def restore(self, checkpoint: Checkpoint) -> None:
         progress = checkpoint.parts["progress"]
         if progress.values["fingerprint"] != self.task.fingerprint:
-            raise W2VError("the data has changed since this run began; start a new run, perhaps with init=")
+            raise W2VError(
+                "the data has changed since this run began; start a new run, perhaps with init="
+            )
         self.position = progress.values["position"]
         self.task.restore(from_checkpoint(checkpoint))
         self.step.restore(progress.parts["optimizer"])
@@ -60,7 +63,10 @@ class Trainer:
     def run(self, folder: Path | None = None) -> Saved:
         task, ranks, self.folder = self.task, self.ranks, folder
         ranks.require_same(task.fingerprint, "data")
-        ranks.require_same(hash((self.position, self.total, self.step.chunk, self.workers)) % 2**31, "settings, threads and checkpoint")
+        ranks.require_same(
+            hash((self.position, self.total, self.step.chunk, self.workers)) % 2**31,
+            "settings, threads and checkpoint",
+        )
         per_round = self.turns * self.step.threads * self.step.chunk * task.examples_per_unit
         exchange = Exchange(ranks, task, per_round)
         weight_limit, saved_at = max(LARGEST_WEIGHT, 10 * self._largest_weight()), time.monotonic()
@@ -74,12 +80,18 @@ class Trainer:
                     lr = self._lr(self.position)
                     loss, count = self._train_round(pool)
                     waited = time.monotonic() - saved_at
-                    is_due = self.folder is not None and waited >= task.settings.trainer.checkpoint_seconds
+                    is_due = (
+                        self.folder is not None
+                        and waited >= task.settings.trainer.checkpoint_seconds
+                    )
                     loss, count, due, stopped = ranks.totals([loss, count, is_due, self.signal])
                     if not loss <= LARGEST_LOSS * task.chance_loss * count:
                         raise self._diverged(f"the loss is {loss / count:.3g}", lr)
                     is_last = bool(stopped) or self.position == self.total
-                    exchange(everything=bool(due) or is_last or self.position in task.barriers())
+                    exchange(
+                        1 - self.position / self.total,
+                        everything=bool(due) or is_last or self.position in task.barriers(),
+                    )
                     if (due or is_last) and not (largest := self._largest_weight()) <= weight_limit:
                         raise self._diverged(f"a weight has reached {largest:.3g}", lr)
                     task.reached(self.position)
@@ -94,7 +106,9 @@ class Trainer:
             finally:
                 monitor.close()
         if self.position < self.total:
-            raise Interrupted(self.signal or signal.SIGTERM, self.position / self.total, self.folder)
+            raise Interrupted(
+                self.signal or signal.SIGTERM, self.position / self.total, self.folder
+            )
         return result
 
     def _lr(self, position: int) -> float:
@@ -104,7 +118,7 @@ class Trainer:
         return first * (end - position) / (end - start)
 
     def _stage(self, position: int) -> tuple[int, int]:
-        edges = [0, *self.task.barriers(), self.total]
+        edges = (0, *self.task.barriers(), self.total)
         return max(at for at in edges if at <= position), min(at for at in edges if at > position)
 
     def _chunks(self) -> Iterator[Chunk]:
@@ -142,7 +156,9 @@ class Trainer:
         return float(sum(loss for loss, _ in done)), float(sum(count for _, count in done))
 
     def _train_chunk(self, chunk: Chunk) -> tuple[Any, Any]:
-        seed = np.random.SeedSequence([self.task.settings.seed, chunk.start]).generate_state(1, np.uint64)
+        seed = np.random.SeedSequence([self.task.settings.seed, chunk.start]).generate_state(
+            1, np.uint64
+        )
         batch = self.task.draw(chunk.units, chunk.start // self.task.units, int(seed[0]) >> 1)
         return self.step(batch, self._lr(chunk.start))
 
@@ -152,7 +168,11 @@ class Trainer:
 
     def _diverged(self, sign: str, lr: float) -> W2VError:
         step = -(-self.position // self.step.chunk)
-        kept = "; the last checkpoint stays" if self.folder and (self.folder / FILE_NAME).exists() else ""
+        kept = (
+            "; the last checkpoint stays"
+            if self.folder and (self.folder / FILE_NAME).exists()
+            else ""
+        )
         return W2VError(
             f"training diverged at step {step:,} with rate {lr:.4g}: {sign}; "
             f"lower optimizer.lr={self.task.settings.optimizer.lr:g}{kept}"
