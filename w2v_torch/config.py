@@ -246,11 +246,12 @@ def _checked(name: str, value: Any) -> Any:
         if int in allowed and value == int(value):
             return int(value)
     if isinstance(value, Mapping) and dict in allowed:
-        if all(_is_number(weight) and weight > 0 for weight in value.values()):
-            return {str(label): float(weight) for label, weight in value.items()}
-    elif isinstance(value, str | bool | None) and value != "":
-        if type(value) in allowed or value in allowed:
-            return value
+        weights = {str(label): float(w) for label, w in value.items() if _is_number(w) and w > 0}
+        if len(weights) == len(value):
+            return weights
+    is_plain = isinstance(value, str | bool | None) and value != ""
+    if is_plain and (type(value) in allowed or value in allowed):
+        return value
     raise W2VError(f"{name}={value!r}: it must be {describe_values(name)}")
 
 

@@ -61,7 +61,8 @@ def test_a_batch_moves_the_weights_as_autograd_does(
 ):
     # The kernels step window by window, which is the same to first order in the rate.
     assert_agree(
-        kernel, device, lambda task: task.sampler.draw(np.array([3, 0, 7]), 5), 1e-4, topical(30)[0], 0.015,
+        kernel, device, lambda task: task.sampler.draw(np.array([3, 0, 7]), 5),
+        1e-4, topical(30)[0], 0.015,
         model=model, dim=dim, negatives=negatives, window=window, weight_decay=decay,
     )  # fmt: skip
 
@@ -92,7 +93,8 @@ def test_the_kernel_needs_no_wide_vectors(tmp_path):
     program = f"""
 import pytest, w2v_torch.kernels.simd as simd
 assert simd.LANES == 8
-raise SystemExit(pytest.main(["-p", "no:cacheprovider", {__file__!r}, "-k", "repeated_rows or (33 and numba)"]))
+chosen = "repeated_rows or (33 and numba)"
+raise SystemExit(pytest.main(["-p", "no:cacheprovider", {__file__!r}, "-k", chosen]))
 """
     done = python("-c", program, env=plain, cwd=ROOT)
     assert done.returncode == 0, done.stdout + done.stderr
@@ -107,7 +109,8 @@ from w2v_torch.kernels import negative_sampling_cuda as cuda
 kinds = ["*fp32"] * 4 + ["*i64"] + ["*i32"] * 5 + ["*fp32"] + ["fp32"] * 2 + ["i32"] * 3
 signature = dict(zip(cuda.step.arg_names, kinds + ["constexpr"] * 4, strict=True))
 for pooled, window, dim in [(False, 5, 512), (True, 1, 16)]:
-    source = triton.compiler.ASTSource(cuda.step, signature, cuda.tile_shape(window, dim) | {"POOLED": pooled})
+    constants = cuda.tile_shape(window, dim) | {"POOLED": pooled}
+    source = triton.compiler.ASTSource(cuda.step, signature, constants)
     kernel = triton.compile(source, GPUTarget("cuda", 90, 32), {"num_warps": 8, "num_stages": 1})
     assert kernel.asm["cubin"] and kernel.metadata.shared <= 227 * 1024, kernel.metadata.shared
 """

@@ -58,9 +58,7 @@ def _print_details(figures: dict[str, Any]) -> None:
         if figures.get(name):
             print(f"{name.replace('_', ' ')}: {figures[name]:,}")
     if unseen := figures.get("unseen_labels"):
-        print(
-            f"labels not seen in training, counted as wrong: {', '.join(map(printable, unseen[:20]))}"
-        )
+        print("labels not seen in training, counted as wrong:", *map(printable, unseen[:20]))
     for k, precision in figures.get("precision_at", {}).items():
         print(f"at {k}: precision {precision:.3f}, recall {figures['recall_at'][k]:.3f}")
     labels = {printable(name): row for name, row in figures.get("labels", {}).items()}
@@ -69,9 +67,8 @@ def _print_details(figures: dict[str, Any]) -> None:
     width = max(map(len, [*labels, "label"]))
     print(f"\n{'label':<{width}}  precision  recall     f1    rows")
     for name, row in figures["labels"].items():
-        print(
-            f"{printable(name):<{width}}  {row['precision']:9.3f}  {row['recall']:6.3f}  {row['f1']:5.3f}  {row['rows']:6}"
-        )
+        cells = "{precision:9.3f}  {recall:6.3f}  {f1:5.3f}  {rows:6}".format(**row)
+        print(f"{printable(name):<{width}}  {cells}")
     if "confusion" in figures and len(labels) <= MAX_PRINTED_CONFUSION:
         print("\nconfusion: a row for each true label, a column for each predicted one")
         print(" " * width + "".join(f" {name[:7]:>7}" for name in labels))

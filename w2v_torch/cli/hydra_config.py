@@ -1,7 +1,7 @@
 """From overrides to settings. All the Hydra code is here.
 
 Hydra composes the configs and expands sweeps. It does not launch the run: it would reuse folders,
-take `+model.dimm=3` in silence, and read `a,b.txt` or `1.10` as something other than what was typed.
+take `+model.dimm=3` in silence, and misread paths such as `a,b.txt` or `1.10`.
 """
 
 import os

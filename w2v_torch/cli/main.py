@@ -18,7 +18,7 @@ class _Parser(argparse.ArgumentParser):
         raise W2VError(f"{message}; see `{self.prog} --help`")
 
 
-def build_parsers() -> dict[str, argparse.ArgumentParser]:
+def build_parsers() -> dict[str, _Parser]:
     """The program's parser, under "", and each verb's."""
     layout: dict[str, Any] = {"formatter_class": argparse.RawDescriptionHelpFormatter}
     top = _Parser(

@@ -27,10 +27,8 @@ def predict(arguments: Namespace) -> None:
     if arguments.explain and not is_classifier:
         raise W2VError("--explain is for classifiers")
     data = reading_settings(model, **{name: getattr(arguments, name) for name in READING_OPTIONS})
-    answer, write = (
-        _labels if is_classifier else _next_words,
-        _as_json if arguments.json else _as_cells,
-    )
+    answer = _labels if is_classifier else _next_words
+    write = _as_json if arguments.json else _as_cells
     unknown = 0
     for rows in read_rows(arguments.file, data, labelled=False):
         answers = list(answer(model, rows, arguments))

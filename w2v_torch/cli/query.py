@@ -32,10 +32,8 @@ def _print(title: str | None, ranking: Ranking) -> None:
 
 def neighbors(arguments: Namespace) -> None:
     queries = [arguments.words] if arguments.sum else [[word] for word in arguments.words]
-    minus, options = (
-        [arguments.minus] * len(queries),
-        {"k": arguments.k, "measure": arguments.measure},
-    )
+    minus = [arguments.minus] * len(queries)
+    options = {"k": arguments.k, "measure": arguments.measure}
     rankings = load_vectors(arguments).most_similar_batch(queries, minus, **options)
     for [word, *_], ranking in zip(queries, rankings, strict=True):
         _print(word if len(queries) > 1 else None, ranking)

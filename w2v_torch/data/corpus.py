@@ -5,6 +5,7 @@ import tempfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import IO
 
 import numpy as np
@@ -48,20 +49,20 @@ def encode_corpus(
     data: DataSettings,
     threads: int = 1,
     *,
-    tokenizer: Tokenizer | None = None,
+    phrases: tuple[tuple[str, str], ...] = (),
     known: Sequence[str] = (),
     unknown: str | None = None,
 ) -> Corpus:
     """`known` words keep their ids however rare. Other rare ones become `unknown`, or vanish."""
-    tokenizer = tokenizer or Tokenizer.from_settings(data)
+    tokenizer = replace(Tokenizer.from_settings(data), phrases=phrases)
+    split = partial(tokenize_block, tokenizer=tokenizer)
     tally, index = Tally(), numbering()
     for word in known:
         index[word]
     with tempfile.TemporaryFile() as file:
 
         def first_pass() -> Iterator[np.ndarray]:
-            blocks = read_blocks(source, data)
-            for part in map_ahead(lambda block: tokenize_block(block, tokenizer), blocks, threads):
+            for part in map_ahead(split, read_blocks(source, data), threads):
                 tally.tokens_dropped += part.overlong
                 yield part.renumbered(map(index.__getitem__, part.types))
 

@@ -1,5 +1,7 @@
 """`Sampler`'s draw as tensor operations, for a GPU. No shape depends on the data, so none waits."""
 
+from typing import Any
+
 import numpy as np
 import torch
 
@@ -22,7 +24,8 @@ class DeviceSampler:
 
     def draw(self, spans: np.ndarray, seed: int) -> Windows:
         """The dropped words leave positions with no context at the end of the batch."""
-        model, random = self.sampler.model, {"generator": self.generator, "device": self.device}
+        model = self.sampler.model
+        random: dict[str, Any] = {"generator": self.generator, "device": self.device}
         self.generator.manual_seed(seed)
         bounds = torch.from_numpy(np.stack(self.sampler.bounds(spans))[:, :, None])
         starts, stops = bounds.to(self.device, non_blocking=True)

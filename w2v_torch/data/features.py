@@ -81,7 +81,7 @@ class Featurizer:
 
     def __call__(self, texts: Texts, threads: int = 1) -> Any:
         """A SciPy CSR array of (texts, features)."""
-        tokens = tokenize(texts.first + (texts.second or []), self.tokenizer, threads)
+        tokens = tokenize(texts.documents, self.tokenizer, threads)
         return self._joined(self._ngram_rows(tokens, threads), self._dense(texts, tokens))
 
     def _dense(self, texts: Texts, tokens: Tokens) -> list[np.ndarray]:

@@ -17,7 +17,7 @@ from typing import Any
 
 from w2v_torch.errors import W2VError
 
-BLOCK = 1 << 23  # bytes read, and characters tokenized, at a time
+BLOCK = 1 << 22  # bytes read, and characters tokenized, at a time
 MAX_LINE = 1 << 28  # characters in a row of a table; a corpus has no limit
 STDIN = Path("-")
 

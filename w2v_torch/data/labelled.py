@@ -20,6 +20,10 @@ class Texts:
     first: list[Document]
     second: list[Document] | None = None
 
+    @property
+    def documents(self) -> list[Document]:
+        return self.first + (self.second or [])
+
     def __len__(self) -> int:
         return len(self.first)
 

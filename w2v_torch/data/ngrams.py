@@ -52,7 +52,7 @@ class NGrams:
         grams, words = grams[keep[: len(grams)]], tokens.types
         if not len(subwords.used):  # whose names would be spelled from all the words
             used = np.flatnonzero(np.bincount(grams[grams >= 0], minlength=len(words)))
-            number = np.append(np.zeros(len(words), np.int32), np.int32([PAD, END]))
+            number = np.append(np.zeros(len(words), np.int32), np.array([PAD, END], np.int32))
             number[used] = np.arange(len(used))
             grams, words = number[grams], [words[at] for at in used.tolist()]
         documents = np.count_nonzero(tokens.ids == END)
@@ -65,7 +65,8 @@ class NGrams:
     @cached_property
     def _lookup(self) -> tuple[dict[str, int], Array, Array]:
         index = dict(zip(self.words, range(len(self.words)), strict=True))
-        return index, *_index(self.grams)
+        slots, keys = _index(self.grams)
+        return index, slots, keys
 
     def arrays(self, tokens: Tokens) -> tuple[Array, Array, Array]:
         """A row for each document, as CSR's values, columns and offsets."""
@@ -109,6 +110,11 @@ class NGrams:
         )
 
 
+@jit
+def _ends(ids: Array) -> Array:
+    return np.flatnonzero(ids == END)
+
+
 @inline
 def _extend(key: Any, word: int) -> Any:
     """The 64-bit hash of an n-gram, from that of all but its last word."""
@@ -118,7 +124,7 @@ def _extend(key: Any, word: int) -> Any:
 @inline
 def _find(slots: Array, keys: Array, key: Any) -> int:
     """The slot of a hash table that holds the key's column plus one, or else zero."""
-    slot = np.int64((key >> np.uint64(32)) * np.uint64(len(slots)) >> np.uint64(32))
+    slot: Any = np.int64((key >> np.uint64(32)) * np.uint64(len(slots)) >> np.uint64(32))
     while slots[slot] and keys[slots[slot] - 1] != key:
         slot = slot + 1 if slot + 1 < len(slots) else 0
     return int(slot)
@@ -141,7 +147,7 @@ def _collect(ids: Array, order: int) -> tuple[Array, Array]:
     slots, keys = np.zeros(most + most // 4 + 1, np.int32), np.empty(most, np.uint64)
     grams, seen = np.empty((most, order), np.int32), np.empty((most, 2), np.int32)
     size = start = 0
-    for stop in np.flatnonzero(ids == END):
+    for stop in _ends(ids):
         for first in range(start - 1, stop if stop > start else 0):  # ids[-1] is an END too
             key = np.uint64(0)
             for last in range(first, min(first + order, stop + 1)):
@@ -166,7 +172,7 @@ def _count(
     words: Array, types: Array, order: int, slots: Array, keys: Array,
     bag_offsets: Array, bag_rows: Array, features: int,
 ) -> tuple[Array, Array, Array]:  # fmt: skip
-    ends, most = np.flatnonzero(words == END), len(words) * order
+    ends, most = _ends(words), len(words) * order
     for kind in types:
         most += bag_offsets[kind + 1] - bag_offsets[kind] if kind != END else 0
     values, columns = np.empty(most, np.float32), np.empty(most + 1, np.int32)

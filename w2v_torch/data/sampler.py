@@ -88,7 +88,7 @@ def _alias_table(shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 @inline
-def _random(seed: int, counter: int) -> tuple[int, float]:
+def _random(seed: int, counter: int) -> tuple[Any, Any]:
     """SplitMix64: 32 random bits, and an independent number in [0, 1)."""
     x = np.uint64(seed) + np.uint64(counter) * np.uint64(0x9E3779B97F4A7C15)
     x = (x ^ x >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
@@ -105,11 +105,9 @@ def _draw(
     halo: int, window: int, shrink: bool, negatives: int, seed: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:  # fmt: skip
     most = (stops - starts).sum() + 2 * halo * len(starts) + 1
-    words, left, right = (
-        np.empty(most, np.int32),
-        np.empty(most, np.int32),
-        np.empty(most, np.int32),
-    )
+    words = np.empty(most, np.int32)
+    left = np.empty(most, np.int32)
+    right = np.empty(most, np.int32)
     size = 0
     for span in range(len(starts)):
         start, stop, line_start = starts[span], stops[span], size

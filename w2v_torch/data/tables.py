@@ -24,7 +24,7 @@ def cell_text(value: Any) -> str:
         return value
     if isinstance(value, set | frozenset):
         value = sorted(map(cell_text, value))
-    if isinstance(value, list | tuple) or getattr(value, "ndim", 0):
+    if isinstance(value, list | tuple) or getattr(value, "ndim", False):
         return ITEM_SEPARATOR.join(map(cell_text, value))
     if isinstance(value, bytes | dict):
         raise W2VError(f"expected text but found {type(value).__name__}: {value!r:.40}")

@@ -1,7 +1,7 @@
 """What a token is. A model saves its tokenizer, and reads new text as it read its corpus."""
 
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -46,7 +46,7 @@ class Tokenizer:
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "Tokenizer":
-        return cls(**values | {"phrases": tuple(map(tuple, values["phrases"]))})
+        return replace(cls(**values), phrases=tuple(map(tuple, values["phrases"])))
 
     def normalize(self, text: str) -> str:
         text = text.lower() if self.lowercase else text

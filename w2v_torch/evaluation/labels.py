@@ -1,4 +1,4 @@
-"""Labels in a picture that can be read: in a font that has their letters, and clear of each other."""
+"""Labels that can be read: in a font that has their letters, and clear of each other."""
 
 import logging
 import warnings
@@ -30,10 +30,11 @@ def fonts_for(texts: Sequence[str]) -> list[str]:
         key=lambda f: (f.name != "DejaVu Sans", "Sans" not in f.name, f.weight != 400),
     )
     for font in fonts:
-        if missing and "Last Resort" not in font.name:
-            if found := missing.intersection(font_manager.get_font(font.fname).get_charmap()):
-                missing -= found
-                families.append(font.name)
+        if not missing or "Last Resort" in font.name:
+            continue
+        if found := missing.intersection(font_manager.get_font(font.fname).get_charmap()):
+            missing -= found
+            families.append(font.name)
     if missing:
         log.warning(
             f"no installed font has {''.join(map(chr, sorted(missing)[:10]))}; the Noto fonts do"

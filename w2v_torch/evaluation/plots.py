@@ -50,7 +50,13 @@ def plot_words(
         word in words or vectors.find(word) in set(map(vectors.find, words)) - {None}
         for word in shown
     ]
-    axes.scatter(*points.T, c=colours, s=[60 if asked else 18 for asked in is_asked], zorder=3)
+    axes.scatter(
+        points[:, 0],
+        points[:, 1],
+        c=colours,
+        s=[60 if asked else 18 for asked in is_asked],
+        zorder=3,
+    )
     axes.margins(0.08)
     label_points(axes, points, shown, is_asked)
     return figure
@@ -131,7 +137,7 @@ def plot_confusion(counts: Sequence[Sequence[int]], labels: Sequence[str]) -> Fi
     shares = table / table.sum(axis=1, keepdims=True).clip(min=1)
     image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     figure.colorbar(image, label="share of the true label's rows", shrink=0.6)
-    style = {"parse_math": False, "fontfamily": fonts_for(names), "fontsize": 9}
+    style: dict[str, Any] = {"parse_math": False, "fontfamily": fonts_for(names), "fontsize": 9}
     axes.set_xticks(
         range(len(names)), names, rotation=60, ha="right", rotation_mode="anchor", **style
     )

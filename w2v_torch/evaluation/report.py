@@ -12,7 +12,7 @@ from w2v_torch.inference.vectors import Vectors
 
 def reading_settings(model: Any, **changes: str | None) -> DataSettings:
     """How the model's training data was read, except where the caller says otherwise."""
-    given = {name: value for name, value in changes.items() if value is not None}
+    given: dict[str, Any] = {name: value for name, value in changes.items() if value is not None}
     resolve({"model": "softmax_regression", "data": given})
     data = replace(DataSettings(**model.settings.get("data", {})), **given)
     if hasattr(model, "featurizer") and model.featurizer.paired != bool(data.pair_column):

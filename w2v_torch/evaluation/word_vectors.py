@@ -83,11 +83,10 @@ def _answers(vectors: Vectors, questions: np.ndarray, canonical: np.ndarray) -> 
     for start in range(0, len(questions), 1024):
         some = questions[start : start + 1024]
         a, b, c = (unit[column] for column in some.T)
-        queries = b - a + c
         excluded = [[row for word in words for row in spellings[word]] for words in some.tolist()]
         best, _ = top_k(
-            lambda rows, q=queries: dense(q @ unit[rows].T), len(canonical), 1, excluded
-        )  # type: ignore[misc]
+            vectors.table.scorer(dense(b - a + c), "cosine"), len(canonical), 1, excluded
+        )
         answers.append(canonical[best[:, 0]])
     return np.concatenate(answers)
 
@@ -98,7 +97,7 @@ def wordsim() -> WordTest:
 
 
 def read_word_test(path: Path, encoding: str = "utf-8") -> WordTest:
-    """Rows of two words and a rating, or of four words. Titles and headers above are passed over."""
+    """Rows of two words and a rating, or of four words. Titles and headers are passed over."""
     rows = [(line, cells) for line, cells in _read_cells(path, encoding) if any(cells)]
     rated = [(line, cells) for line, cells in rows if _rating_places(cells)]
     questions = [(line, cells) for line, cells in rows if len(cells) == 4 and all(cells)]
@@ -136,8 +135,8 @@ def _columns(path: Path, header: list[str], rows: list[list[str]]) -> tuple[int,
     named = [at for at in places if at < len(header) and tables.fold(header[at]) in _RATING_NAMES]
     if len(named or places) != 1:
         raise W2VError(
-            f"{path} has {len(places)} columns of numbers after its words; name the rating's column "
-            "`score`, and put quotes around decimal commas in a comma-separated file"
+            f"{path} has {len(places)} columns of numbers after its words; name the rating's "
+            "column `score`, and put quotes around decimal commas in a comma-separated file"
         )
     return words[0], words[1], (named or places)[0]
 

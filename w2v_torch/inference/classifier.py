@@ -74,7 +74,7 @@ class Classifier(Saved):
         return softmax((rows @ self.weight + self.bias) / self.temperature)
 
     def batches(self, texts: Texts) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Probabilities, and how many known features each row had. With none it gets the prior."""
+        """Probabilities, and counts of known features. A row with none gets the prior."""
         step = max(1, min(_ROWS, 20_000_000 // len(self.labels)))
         for start in range(0, len(texts), step):
             rows = self.features(texts[start : start + step])

@@ -65,7 +65,8 @@ def export(vectors: Vectors, path: Path, format: str | None = None) -> None:
     if not table.size or not np.isfinite(table).all():
         raise W2VError("there are no vectors to write, or some are not finite")
     if format == "projector":
-        return write_projector(vectors.words, table, path)
+        write_projector(vectors.words, table, path)
+        return
     words = _spell(vectors.words, raw=format == "fasttext")
     if format == "glove" and vectors.dim == 1 and words[0].isdigit():
         raise W2VError("in GloVe's format this first row would read as a header; use word2vec")

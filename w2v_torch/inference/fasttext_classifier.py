@@ -61,7 +61,7 @@ class _Bags:
 
 
 class FastTextClassifier(Classifier):
-    """Trained with `ova` or `ns`, its probabilities are independent and need not sum to one."""
+    """With the loss `ova` or `ns`, its probabilities need not sum to one."""
 
     def __init__(self, file: fasttext.FastTextFile) -> None:
         labels = [label.removeprefix(LABEL_PREFIX) for label in file.labels]
@@ -71,10 +71,8 @@ class FastTextClassifier(Classifier):
         )
 
     def _probabilities(self, rows: Any) -> np.ndarray:
-        scores, loss = (
-            ((rows @ self.file.inputs) @ self.file.outputs.T).astype(float),
-            self.file.arguments.loss,
-        )
+        scores = ((rows @ self.file.inputs) @ self.file.outputs.T).astype(float)
+        loss = self.file.arguments.loss
         if loss == fasttext.SOFTMAX:
             return softmax(scores)
         log_right = -np.logaddexp(0, -scores)
@@ -85,7 +83,7 @@ class FastTextClassifier(Classifier):
 
     @cached_property
     def _paths(self) -> np.ndarray:
-        """(2, nodes, labels): where each label's path turns right, and left, in the Huffman tree."""
+        """(2, nodes, labels): where each label's path in the Huffman tree turns right, and left."""
         size = len(self.labels)
         counts, below = self.file.counts[-size:].tolist(), [[label] for label in range(size)]
         paths, leaf, node = np.zeros((2, size, size), np.float32), size - 1, size
@@ -113,7 +111,7 @@ class FastTextClassifier(Classifier):
         import torch
 
         bag = torch.nn.EmbeddingBag.from_pretrained(torch.tensor(self.file.inputs), freeze=False)
-        output = torch.nn.Linear(*self.file.outputs.shape[::-1], bias=False)
+        output = torch.nn.Linear(self.file.arguments.dim, len(self.labels), bias=False)
         output.weight.data = torch.tensor(self.file.outputs)
         return torch.nn.Sequential(bag, output)
 
@@ -125,7 +123,6 @@ class FastTextClassifier(Classifier):
 
     @classmethod
     def from_checkpoint(cls, checkpoint: Checkpoint) -> "FastTextClassifier":
-        values = checkpoint.values | {
-            "arguments": fasttext.Arguments(**checkpoint.values["arguments"])
-        }
-        return cls(fasttext.FastTextFile(**values, **checkpoint.arrays))
+        values: dict[str, Any] = checkpoint.values | checkpoint.arrays
+        values["arguments"] = fasttext.Arguments(**values["arguments"])
+        return cls(fasttext.FastTextFile(**values))

@@ -122,7 +122,8 @@ class Vectors(Saved):
         check_k(k)
         plus = [_terms(query) for query in positives]
         minus = [[]] * len(plus) if negatives is None else [_terms(query) for query in negatives]
-        queries, rankings = list(zip(plus, minus, strict=True)), []
+        queries = list(zip(plus, minus, strict=True))
+        rankings: list[Ranking] = []
         for start in range(0, len(queries), _QUERIES):
             some = queries[start : start + _QUERIES]
             asked = [
@@ -239,7 +240,7 @@ class Vectors(Saved):
         export(self, Path(path).expanduser(), format)
 
     def to_checkpoint(self) -> Checkpoint:
-        values = {
+        values: dict[str, Any] = {
             "words": self.words,
             "tokenizer": asdict(self.tokenizer),
             "settings": self.settings,
@@ -267,7 +268,8 @@ class Vectors(Saved):
         if "subwords" in values:
             from w2v_torch.data.subwords import Subwords
 
-            subwords = Subwords(*values["subwords"], used=arrays.pop("subwords"))
+            min_n, max_n, buckets = values["subwords"]
+            subwords = Subwords(min_n, max_n, buckets, arrays.pop("subwords"))
         counts, tokenizer = arrays.pop("counts", None), Tokenizer.from_dict(values["tokenizer"])
         return cls(
             values["words"], vectors, counts, tokenizer, subwords, arrays, values["settings"]

@@ -79,7 +79,8 @@ def train_windows(
 @kernel
 def _train(
     tables: Tables, scratch: _Scratch, ids: Array, left: Array, right: Array, hot_shares: Array,
-    per_target: Any, per_vector: Any, window: int, slots: int, pooled: bool, lr: float, shrink: float,
+    per_target: Any, per_vector: Any,
+    window: int, slots: int, pooled: bool, lr: float, shrink: float,
 ) -> float:  # fmt: skip
     count, width, stride = len(left), len(per_target), len(per_vector) * LANES
     row, outputs, sources = simd.whole_row(per_vector), tables.outputs, scratch.sources
@@ -95,10 +96,8 @@ def _train(
 
         scored = 0
         for i in range(start, stop):
-            targets, size = (
-                simd.row_starts(ids, i * width, stride, hot, per_target),
-                left[i] + right[i],
-            )
+            targets = simd.row_starts(ids, i * width, stride, hot, per_target)
+            size = left[i] + right[i]
             _list_context(sources, scored, i, left[i], window, slots, stride)
             if pooled and size:
                 _pool(scratch, scored, size, (slots + i - start) * stride, row)
@@ -113,10 +112,8 @@ def _train(
                 ids, min(i + GROUP, count - 1) * width, stride, hot, per_target
             )
             _prefetch(tables, coming, ids[min(i + GROUP + window, count - 1) * width], stride)
-            targets, size = (
-                simd.row_starts(ids, i * width, stride, hot, per_target),
-                left[i] + right[i],
-            )
+            targets = simd.row_starts(ids, i * width, stride, hot, per_target)
+            size = left[i] + right[i]
             for k in range(width):
                 scratch.rates[k] = tables.output_rates[np.uint64(ids[np.uint64(i * width + k)])]
             if pooled and size:

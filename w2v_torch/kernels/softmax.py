@@ -43,7 +43,8 @@ def _train(
     class_weight: Array, rows: Array, margin: float, lr: float,
     per_vector: Any, errors: Array, shares: Array,
 ) -> float:  # fmt: skip
-    classes, stride, block, loss = len(bias), len(errors), simd.whole_row(per_vector), 0.0
+    classes, stride, block = len(bias), len(errors), simd.whole_row(per_vector)
+    loss = np.float64(0)
     for row in rows:
         first, last = np.uint64(offsets[row]), np.uint64(offsets[row + 1])
         for at in range(first, last):
@@ -84,4 +85,4 @@ def _train(
                 place = columns[at] * stride + x
                 change = load(errors, block, x) * step - load(weight, block, place) * shrink
                 add_to(weight, block, place, change)
-    return loss
+    return float(loss)

@@ -1,7 +1,7 @@
-"""Products of a sparse matrix with dense tables, on several threads."""
+"""Passes over a CSR matrix that SciPy would make on one core, or with large temporaries."""
 
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -61,3 +61,32 @@ def _multiply(
                 value /= simd.lane_sum(simd.add_all(zeros(0), left * vector))
             total = total + vector * value
         store(result, row, i * stride, total)
+
+
+class ColumnSums(NamedTuple):
+    """For each column, sums over its entries' absolute values."""
+
+    rows: Array  # how many there are
+    values: Array
+    squares: Array
+    overlaps: Array  # each times its row's sum, which bounds the column's curvature
+
+
+def column_sums(matrix: Any) -> ColumnSums:
+    sums = np.zeros((matrix.shape[1], len(ColumnSums._fields)))
+    _column_sums(matrix.data, matrix.indices, matrix.indptr, sums)
+    return ColumnSums(*sums.T)
+
+
+@kernel
+def _column_sums(values: Array, columns: Array, offsets: Array, sums: Array) -> None:
+    for row in range(len(offsets) - 1):
+        length = 0.0
+        for at in range(offsets[row], offsets[row + 1]):
+            length += abs(values[at])
+        for at in range(offsets[row], offsets[row + 1]):
+            value, column = abs(values[at]), columns[at]
+            sums[column, 0] += 1
+            sums[column, 1] += value
+            sums[column, 2] += value * value
+            sums[column, 3] += value * length

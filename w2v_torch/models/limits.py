@@ -11,5 +11,5 @@ def check_size(rows: int, columns: int, keys: str) -> None:
     if needed > limit:
         raise W2VError(
             f"a table of {rows:,} by {columns:,} needs {needed / 1e9:,.1f} GB, over the limit of "
-            f"{limit / 1e9:,.1f} GB (a quarter of the memory); lower {keys}, or raise data.min_count"
+            f"{limit / 1e9:,.1f} GB (a quarter of the memory); lower {keys} or raise data.min_count"
         )

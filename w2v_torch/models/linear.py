@@ -33,12 +33,32 @@ class SparseRows(NamedTuple):
             torch.tensor(rows.data),
         )
 
-    def times(self, weight: Tensor, sparse: bool = False) -> Tensor:
-        columns, offsets, values = (part.to(weight.device, non_blocking=True) for part in self)
-        return F.embedding_bag(
-            columns, weight, offsets, mode="sum", sparse=sparse,
-            per_sample_weights=values.to(weight.dtype), include_last_offset=True,
-        )  # fmt: skip
+    def to(self, device: torch.device) -> "SparseRows":
+        return SparseRows(*(part.to(device, non_blocking=True) for part in self))
+
+
+class _ScipyProduct(torch.autograd.Function):
+    """For a whole data set at once, several times faster than `embedding_bag`, which sorts."""
+
+    @staticmethod
+    def forward(context: Any, rows: Any, weight: Tensor) -> Tensor:
+        context.rows = rows
+        return torch.from_numpy(rows @ weight.detach().numpy())
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[None, Tensor]:
+        return None, torch.from_numpy(context.rows.T @ gradients[0].numpy())
+
+
+def product(rows: Any, weight: Tensor, sparse: bool = False) -> Tensor:
+    """`rows @ weight`. With `sparse`, the gradient holds only the features that occur."""
+    if hasattr(rows, "indptr") and weight.is_cpu and weight.is_contiguous() and not sparse:
+        return _ScipyProduct.apply(rows, weight).to(weight.dtype)
+    columns, offsets, values = SparseRows.of(rows).to(weight.device)
+    return F.embedding_bag(
+        columns, weight, offsets, mode="sum", sparse=sparse,
+        per_sample_weights=values.to(weight.dtype), include_last_offset=True,
+    )  # fmt: skip
 
 
 class LinearClassifier(nn.Module, ABC):
@@ -55,4 +75,4 @@ class LinearClassifier(nn.Module, ABC):
     def scores(self, rows: Any) -> Tensor:
         """Their softmax is P(label | row)."""
         weight, bias = self.linear_form()
-        return SparseRows.of(rows).times(weight) + bias
+        return product(rows, weight) + bias

@@ -46,10 +46,8 @@ def ngram_lm(corpus: Corpus, settings: Settings) -> dict[str, Any]:
             else 0.0
         )
         history, histories = level // size, len(levels[n - 1]) if n else 1
-        totals, kinds = (
-            np.bincount(history, count, histories),
-            np.bincount(history, count > 0, histories),
-        )
+        totals = np.bincount(history, count, histories)
+        kinds = np.bincount(history, count > 0, histories)
         arrays[f"keys.{n}"] = level
         arrays[f"share.{n}"] = (count - discount).clip(min=0) / totals[history]
         arrays[f"rest.{n}"] = np.where(totals > 0, discount * kinds / totals.clip(min=1), 1)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from w2v_torch.config import ModelSettings
-from w2v_torch.models.linear import LinearClassifier, SparseRows
+from w2v_torch.models.linear import LinearClassifier, product
 
 
 class SoftmaxRegression(LinearClassifier):
@@ -34,6 +34,6 @@ class SoftmaxRegression(LinearClassifier):
         return self.weight, self.bias
 
     def forward(self, rows: Any, labels: Tensor) -> Tensor:
-        scores = SparseRows.of(rows).times(self.weight, self.sparse) + self.bias
+        scores = product(rows, self.weight, self.sparse) + self.bias
         shares = labels if labels.ndim == 2 else F.one_hot(labels, len(self.bias))
         return self.loss(scores - self.margin * (shares > 0), shares.to(scores.dtype))

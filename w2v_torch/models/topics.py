@@ -11,10 +11,8 @@ from w2v_torch.data.sampler import keep_chances
 from w2v_torch.kernels.sparse import multiply_ratios
 from w2v_torch.models.limits import check_size
 
-DOCUMENT_PRIOR, WORD_PRIOR = (
-    0.1,
-    0.01,
-)  # counts added to each topic of a document, and word of a topic
+DOCUMENT_PRIOR = 0.1
+WORD_PRIOR = 0.01
 
 
 def topics(corpus: Corpus, settings: Settings) -> dict[str, Any]:

@@ -94,7 +94,7 @@ class CBOW(WordPredictor):
 
 
 class SkipGramSoftmax(WordPredictor):
-    """The exact objective: P(context | center) = exp(v'_context · v_center) / Σ_w exp(v'_w · v_center)."""
+    """The exact objective: P(context | center) = exp(v'_context · v_center) / Z(center)."""
 
     def __init__(self, vocabulary_size: int, dim: int = 100, sparse: bool = False) -> None:
         super().__init__(vocabulary_size, dim, sparse)

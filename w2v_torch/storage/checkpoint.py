@@ -1,4 +1,4 @@
-"""Our checkpoint: one safetensors file with a format version and a checksum. See docs/checkpoint.md."""
+"""One safetensors file with a format version and a checksum. See docs/checkpoint.md."""
 
 import json
 import zlib

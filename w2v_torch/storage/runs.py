@@ -18,7 +18,7 @@ OUTPUTS = Path("outputs")
 
 
 def check_paths(settings: Settings) -> None:
-    """Refuse missing inputs and a used `out`. Inputs become absolute, for a resume from elsewhere."""
+    """Refuse missing inputs and a used `out`. Inputs become absolute, for `resume`."""
     inputs = [(settings.data, name) for name in ("path", "test_path", "validation_path")]
     for section, name in [*inputs, (settings.model, "embeddings"), (settings, "init")]:
         if (path := getattr(section, name)) and path != "-":

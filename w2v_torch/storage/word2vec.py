@@ -23,7 +23,7 @@ WordsAndVectors = tuple[list[str], np.ndarray]
 
 
 def read_vectors(path: Path, start: bytes, encoding: str) -> WordsAndVectors:
-    """`start` is the first bytes, which tell text from binary. Memory follows what is really there."""
+    """`start`, the first bytes, tells text from binary. Memory follows what is really there."""
     first, _, rest = start.partition(b"\n")
     header = _HEADER.fullmatch(first.decode("latin-1"))
     row = rest.lstrip().partition(b" ")[2][: 4 * int(header[2])] if header else b""
@@ -69,7 +69,7 @@ def _read_binary(path: Path, count: int, dim: int, encoding: str) -> WordsAndVec
             data = data[at:]
     if data.strip():
         raise W2VError(
-            f"{path}, row {len(words) + 1}: cut short or damaged; the header promises {count:,} rows"
+            f"{path}, row {len(words) + 1}: cut short or damaged; {count:,} rows were promised"
         )
     try:
         decoded = [word.decode(encoding) for word in words]

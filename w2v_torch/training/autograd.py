@@ -57,7 +57,7 @@ class AutogradStep(_TorchStep):
             (loss.total + loss.penalty * (0 if self.kind == "adamw" else self.decay)).backward()
             with torch.no_grad(), torch.sparse.check_sparse_tensor_invariants(False):
                 self._update(lr)
-            total, count = total + loss.total.detach(), count + loss.count
+            total, count = total + loss.total.detach(), count + loss.predictions
         return total, count
 
     def _update(self, lr: float) -> None:
@@ -107,7 +107,7 @@ class LbfgsStep(_TorchStep):
                 part = (loss.total + decay * loss.penalty) / len(batch)
                 part.backward()
                 value += part.item()
-                figures.add_(torch.stack([loss.total.detach(), loss.count]))
+                figures.add_(torch.stack([loss.total.detach(), loss.predictions]))
             return torch.tensor(value, dtype=torch.float64)
 
         optimizer.step(objective)

@@ -13,7 +13,7 @@ from w2v_torch.config import Settings
 from w2v_torch.errors import W2VError
 from w2v_torch.evaluation.classification import fit_temperature, fit_threshold, loss_and_accuracy
 from w2v_torch.inference.classifier import Classifier, softmax
-from w2v_torch.jit import jit
+from w2v_torch.kernels.sparse import ColumnSums, column_sums
 from w2v_torch.models import MODELS, SoftmaxRegression, SparseRows
 from w2v_torch.training.fused import CpuRowStep
 from w2v_torch.training.labelled_data import LabelledData, read_labelled
@@ -34,11 +34,9 @@ def prepare_classifier(
     module = MODELS[settings.model.name].build(data.rows.shape[1], len(data.names), settings.model)
     if settings.model.rates:
         return ClassifierTask(settings, data, module, device)
-    weighted, (rows, shares), validation = (
-        data.shares.multiply(data.class_weight).tocsr(),
-        data.validation,
-        {},
-    )
+    weighted = data.shares.multiply(data.class_weight).tocsr()
+    rows, shares = data.validation
+    validation = {}
     if len(shares):
         module.fit(data.rows, weighted.multiply(~data.held[:, None]))
         validation = loss_and_accuracy(softmax(module.scores(rows).numpy()), shares)
@@ -71,62 +69,54 @@ class ClassifierTask(Task):
         self, settings: Settings, data: LabelledData, module: Any, device: torch.device
     ) -> None:
         self.settings, self.data, self.module, self.device = settings, data, module, device
-        self.rows, self.labels, self.class_weight = data.rows, tuple(data.labels), data.class_weight
-        (self.units, features), optimizer = self.rows.shape, settings.optimizer
-        self.examples_per_unit, self.items = 1, (self.units, "rows")
-        self.fingerprint = data.fingerprint
-        is_lbfgs, self.is_discriminative = (
-            optimizer.name == "lbfgs",
-            isinstance(module, SoftmaxRegression),
-        )
-        default_epochs = 30 if is_lbfgs else int(np.clip(1_000 / self.units**0.5, 5, 200))
-        settings.trainer.epochs = settings.trainer.epochs or default_epochs
+        self.units, self.examples_per_unit = data.rows.shape[0], 1
+        self.items, self.fingerprint = (self.units, "rows"), data.fingerprint
+        self.is_discriminative = isinstance(module, SoftmaxRegression)
+        self.fitted: dict[str, Any] = {}  # on the validation rows, while they were held out
+        optimizer, trainer = settings.optimizer, settings.trainer
+        is_lbfgs = optimizer.name == "lbfgs"
+        if trainer.epochs is None:
+            trainer.epochs = 30 if is_lbfgs else int(np.clip(1_000 / self.units**0.5, 5, 200))
         if optimizer.weight_decay is None:
             optimizer.weight_decay = DEFAULT_PENALTY[settings.model.name] / self.units
         self.held_epochs = int(HELD_FOR * self.epochs) if data.held.any() else 0
         if settings.data.validation_path:
             self.held_epochs = self.epochs
-        self.fitted: dict[str, Any] = {}  # on the validation rows, while they were held out
 
-        frequency, totals, squares, overlap = _column_sums(
-            self.rows.data, self.rows.indices, self.rows.indptr, features
-        )
-        module.prepare(
-            *(torch.tensor(a, dtype=torch.float32) for a in (data.prior, data.class_weight, totals))
-        )
+        sums = column_sums(data.rows)
+        start = (data.prior, data.class_weight, sums.values)
+        module.prepare(*(torch.tensor(array, dtype=torch.float32) for array in start))
         module.sparse = self.is_discriminative and not is_lbfgs
         module.to(device, torch.float64 if is_lbfgs else torch.float32)
         # Each occurrence of a feature carries its share of that feature's penalty. So a step
         # touches only its own rows, and an epoch still adds up to the penalty on all the weights.
-        self.penalty_shares = (self.units / frequency.clip(min=1)).astype(np.float32)
+        self.penalty_shares = (self.units / sums.rows.clip(min=1)).astype(np.float32)
         self._penalty_shares = torch.tensor(self.penalty_shares, device=device)
-        scale = (
-            self.units / squares.sum() if self.is_discriminative else 1.0
-        )  # as if rows had length 1
-        penalty = optimizer.weight_decay * (self.penalty_shares if module.sparse else self.units)
-        # A step may shrink a weight to zero but no further, however large the penalty.
-        rates = (
-            scale / (1 + scale * (optimizer.lr or 0) * penalty * np.ones(features))
-            if optimizer.name == "sgd"
-            else np.ones(features)
-        )
-        self.rates = {
-            "weight": rates.astype(np.float32),
-            "bias": np.full(len(data.names), BIAS_RATE, np.float32),
-        }
-        hits = scale * overlap if self.is_discriminative else totals
-        self.hits = {"weight": hits / self.units, "bias": np.full(len(data.names), 4 * BIAS_RATE)}
-        self.stiffness = dict.fromkeys(self.hits, 0.25 if self.is_discriminative else 1 / 64)
-        words = 0 if self.is_discriminative else totals.sum() / self.units * math.log(features + 1)
-        self.chance_loss = (math.log(len(data.names)) + (settings.model.margin or 0) + words) * max(
-            1, data.class_weight.max()
-        )
+        self._scale_steps(sums)
+
+        self.chance_loss = math.log(len(data.names)) + (settings.model.margin or 0)
+        if not self.is_discriminative:  # it predicts the words too
+            self.chance_loss += sums.values.sum() / self.units * math.log(len(sums.values) + 1)
+        self.chance_loss *= max(1, data.class_weight.max())
         largest = 64 if module.sparse and device.type == "cpu" else 512
         self.minibatch = int(np.clip(self.examples / 1_000, 4, largest))
-        if is_lbfgs:
-            self.minibatch = max(
-                1, min((1 << 24) // len(data.names), (1 << 24) * self.units // self.rows.nnz)
+        if is_lbfgs:  # which adds up all the rows' gradients, a memory-sized part at a time
+            self.minibatch = 1 + int(2**24 / max(len(data.names), data.rows.nnz / self.units))
+
+    def _scale_steps(self, sums: ColumnSums) -> None:
+        """Make one default rate suit any weighting of the features, and any penalty."""
+        optimizer, classes = self.settings.optimizer, len(self.data.names)
+        scale = self.units / sums.squares.sum() if self.is_discriminative else 1.0  # to length 1
+        rates = np.ones(len(sums.values), np.float32)
+        if optimizer.name == "sgd":  # a step may shrink a weight to zero, but no further
+            shares = self.penalty_shares if self.module.sparse else self.units
+            rates *= scale / (
+                1 + scale * (optimizer.lr or 0) * (optimizer.weight_decay or 0) * shares
             )
+        self.rates = {"weight": rates, "bias": np.full(classes, BIAS_RATE, np.float32)}
+        hits = scale * sums.overlaps if self.is_discriminative else sums.values
+        self.hits = {"weight": hits / self.units, "bias": np.full(classes, 4 * BIAS_RATE)}
+        self.stiffness = dict.fromkeys(self.hits, 1 / 4 if self.is_discriminative else 1 / 64)
 
     def draw(self, units: np.ndarray, epoch: int, seed: int) -> np.ndarray:
         return units[~self.data.held[units]] if epoch < self.held_epochs else units
@@ -135,12 +125,8 @@ class ClassifierTask(Task):
         weight = self.module.weight
         for start in range(0, len(batch), self.minibatch):
             chosen = batch[start : start + self.minibatch]
-            rows = SparseRows(
-                *(
-                    part.to(self.device, non_blocking=True)
-                    for part in SparseRows.of(self.rows[chosen])
-                )
-            )
+            rows = self.data.rows[chosen]
+            rows = SparseRows.of(rows).to(self.device) if self.module.sparse else rows
             shares = torch.from_numpy(self.data.shares[chosen].toarray()).to(weight.dtype)
             total = self.module(rows, shares.to(self.device, non_blocking=True)) * len(chosen)
             if self.module.sparse:
@@ -165,7 +151,7 @@ class ClassifierTask(Task):
         rows, shares = self.data.validation
         scores, fitted = self.module.scores(rows).cpu().double().numpy(), {}
         if can_calibrate(self.data, self.settings):
-            fitted["temperature"] = fit_temperature(scores, shares * self.class_weight)
+            fitted["temperature"] = fit_temperature(scores, shares * self.data.class_weight)
         probabilities = softmax(scores / fitted.get("temperature", 1))
         if self.data.labels.lengths.max() > 1:
             fitted["threshold"] = fit_threshold(probabilities, shares > 0)
@@ -196,22 +182,3 @@ class ClassifierTask(Task):
         return replace(
             self.data.classifier(self.module, self.weights(), self.settings), **self.fitted
         )
-
-
-@jit
-def _column_sums(
-    values: np.ndarray, columns: np.ndarray, offsets: np.ndarray, features: int
-) -> np.ndarray:
-    """For each feature: its rows, its sum, its sum of squares, and its sum times its rows' sums."""
-    sums = np.zeros((features, 4))
-    for row in range(len(offsets) - 1):
-        length = 0.0
-        for at in range(offsets[row], offsets[row + 1]):
-            length += abs(values[at])
-        for at in range(offsets[row], offsets[row + 1]):
-            value, column = abs(values[at]), columns[at]
-            sums[column, 0] += 1
-            sums[column, 1] += value
-            sums[column, 2] += value * value
-            sums[column, 3] += value * length
-    return sums.T

@@ -139,10 +139,8 @@ class EmbeddingTask(Task):
 
     @cached_property
     def _typical_words(self) -> list[Tensor]:
-        rng, shares = (
-            np.random.default_rng(0),
-            (self.sampler.kept_share, self.hits["output.weight"]),
-        )
+        rng = np.random.default_rng(0)
+        shares = (self.sampler.kept_share, self.hits["output.weight"])
         return [
             torch.tensor(rng.choice(len(p), 1024, p=p / p.sum()), device=self.device)
             for p in shares
@@ -170,7 +168,7 @@ class EmbeddingTask(Task):
     def validate(self) -> dict[str, float | str]:
         report: dict[str, float | str] = {}
         losses = list(self.losses(self._held_out))
-        if count := sum(float(loss.count) for loss in losses):
+        if count := sum(float(loss.predictions) for loss in losses):
             report["loss/held_out"] = sum(float(loss.total) for loss in losses) / count
         words = [self.corpus.words[at] for at in self._watched]
         vectors = Vectors(words, self._vectors(self._watched))
@@ -192,7 +190,7 @@ class EmbeddingTask(Task):
 
     def restore(self, saved: Vectors) -> None:
         super().restore(saved)
-        self.path = list(saved.weights.get("path", [None]))[:-1]  # `reached` adds the last again
+        self.path = list(saved.weights.get("path", ()))[:-1]  # `reached` adds the last again
 
     def result(self) -> Vectors:
         weights = self.weights() | ({"path": np.stack(self.path)} if self.path else {})

@@ -104,7 +104,7 @@ class CpuRowStep(Step):
     chunks_per_round = (1, 8)
 
     def __init__(self, task: "ClassifierTask") -> None:
-        self.task, rows, module = task, task.rows, task.module
+        self.task, rows, module = task, task.data.rows, task.module
         self.weight, self.bias = pad_in_place(module.weight).numpy(), module.bias.detach().numpy()
         decays = task.penalty_shares * np.float32(task.settings.optimizer.weight_decay or 0)
         self.rates = (task.rates["weight"], task.rates["bias"][0], decays)
@@ -115,5 +115,8 @@ class CpuRowStep(Step):
 
     def __call__(self, batch: np.ndarray, lr: float) -> tuple[Any, Any]:
         task = self.task
-        arrays = (self.weight, self.bias, self.rates, self.features, task.labels, task.class_weight)
-        return softmax.train_rows(*arrays, batch, task.module.margin, lr), len(batch)
+        loss = softmax.train_rows(
+            self.weight, self.bias, self.rates, self.features, task.data.labels,
+            task.data.class_weight, batch, task.module.margin, lr,
+        )  # fmt: skip
+        return loss, len(batch)

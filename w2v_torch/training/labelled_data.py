@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from w2v_torch.config import Settings
+from w2v_torch.config import ModelSettings, Settings
 from w2v_torch.data.encoder import Encoder
 from w2v_torch.data.features import Embedder, Featurizer
 from w2v_torch.data.labelled import Examples, demo_examples, read_examples
@@ -16,7 +16,7 @@ from w2v_torch.data.phrases import END, find_phrases
 from w2v_torch.data.ragged import Ragged
 from w2v_torch.data.sources import Tally
 from w2v_torch.data.tokenizer import Tokenizer
-from w2v_torch.data.tokens import join_phrases, tokenize
+from w2v_torch.data.tokens import Tokens, join_phrases, tokenize
 from w2v_torch.errors import W2VError, did_you_mean
 from w2v_torch.evaluation.classification import label_ids, shares_of
 from w2v_torch.inference.classifier import Classifier
@@ -49,89 +49,91 @@ class LabelledData:
 
     @property
     def fingerprint(self) -> int:
-        crc = zlib.crc32(repr(self.names).encode("utf-8", "replace"))
-        for array in (self.rows.indices, self.rows.indptr, *self.labels):
+        """An encoder's last bits differ between machines, so dense features are left out."""
+        arrays = [self.rows.indptr, self.rows.indices, *self.labels]
+        arrays += [] if self.featurizer.embedders else [self.rows.data.astype(np.float16)]
+        crc = zlib.crc32(ascii(self.names).encode())
+        for array in arrays:
             crc = zlib.crc32(np.ascontiguousarray(array).data, crc)
-        return (
-            zlib.crc32(self.rows.data.astype(np.float16).data, crc)
-            if not self.featurizer.embedders
-            else crc
-        )
+        return crc
 
     def classifier(
         self, module: LinearClassifier, weights: dict[str, np.ndarray], settings: Settings
     ) -> Classifier:
-        with torch.no_grad():
-            form = module.linear_form()
-        own = form[0] is getattr(module, "weight", None)
-        weight = weights["weight"] if own else form[0].cpu().numpy()
-        threshold = 0.5 if self.labels.lengths.max() > 1 or settings.data.label_separator else None
+        weight, bias = module.linear_form()
+        is_stored = weight is getattr(module, "weight", None)
+        has_several = self.labels.lengths.max() > 1 or settings.data.label_separator
         return Classifier(
-            self.names, self.featurizer, weight, np.array(form[1].detach().cpu().numpy()), self.prior,
-            threshold=threshold, weights=weights, settings=settings.to_dict(),
-        )  # fmt: skip
+            labels=self.names,
+            featurizer=self.featurizer,
+            weight=weights["weight"] if is_stored else weight.numpy(force=True),
+            bias=bias.numpy(force=True).copy(),
+            prior=self.prior,
+            threshold=0.5 if has_several else None,
+            weights=weights,
+            settings=settings.to_dict(),
+        )
 
 
 def read_labelled(
     settings: Settings, source: Any, labels: Any, device: torch.device
 ) -> LabelledData:
-    data, model, threads = settings.data, settings.model, settings.threads
-    source = data.path if source is None else source
-    read = (
-        demo_examples(data.name or "sotu")
-        if source is None
-        else read_examples(source, labels, data)
-    )
+    data, threads = settings.data, settings.threads
+    if source is None and not data.path:
+        read = demo_examples(data.name or "sotu")
+    else:
+        read = read_examples(data.path if source is None else source, labels, data)
     examples = read.complete()
-    texts, tokenizer = examples.texts, Tokenizer.from_settings(data, punctuation=True)
     ids, names = _number_labels(examples, len(read.labels))
-    if texts.second is not None and model.name != "softmax_regression":
-        raise W2VError(f"pairs of texts need model=softmax_regression, not model={model.name}")
-    if model.weighting == "ppmi":
-        raise W2VError("model.weighting for a classifier is presence, counts or tfidf")
-    can_rescale = model.weighting == "tfidf" and texts.second is None
-    if model.relevance and not can_rescale:
-        raise W2VError("model.relevance needs model.weighting=tfidf, and one text a row")
-    model.relevance = (
-        DEFAULT_RELEVANCE * can_rescale if model.relevance is None else model.relevance
-    )
+    _check_features(settings.model, paired=examples.texts.second is not None)
+    tokens, tokenizer = _tokenize(examples, len(read.labels), settings)
 
-    tokens = tokenize(texts.first + (texts.second or []), tokenizer, threads)
-    counts = np.bincount(tokens.ids[tokens.ids != END], minlength=len(tokens.types))
-    rows_dropped, size = (
-        len(read.labels) - len(examples.labels),
-        int(counts.sum()) + tokens.overlong,
-    )
-    Tally(len(read.labels), rows_dropped, size, tokens.overlong).report()
-    if data.phrases:
-        tokenizer = replace(tokenizer, phrases=find_phrases([tokens.ids], tokens.types, counts, 1))
-        tokens = join_phrases(tokens, tokenizer)
     shares = shares_of(ids, len(names))
-    held = np.zeros(len(texts), bool) if data.validation_path else _split(examples, settings.seed)
+    held = _split(examples, settings.seed) & (data.validation_path is None)
     featurizer, rows = Featurizer.fit(
-        texts, tokens, tokenizer, model, _embedders(settings, device),
+        examples.texts, tokens, tokenizer, settings.model, _embedders(settings, device),
         min_count=data.min_count or 1, shares=shares, held=held, threads=threads,
     )  # fmt: skip
     if not rows.nnz:
         raise W2VError(
-            "no feature is left; lower data.min_count, or raise model.word_ngrams or model.max_features"
+            "no feature is left; check data.min_count, model.word_ngrams and model.max_features"
         )
     log.info(f"{rows.shape[1]:,} features and {len(names):,} labels")
 
+    validation = rows[np.flatnonzero(held)], shares[np.flatnonzero(held)].toarray()
     if data.validation_path:
         given = read_examples(data.validation_path, None, data).complete()
         if not given.labels:
             raise W2VError(f"{data.validation_path} has no row with both a text and a label")
         given_ids, all_names = label_ids(given.labels, names)
-        validation = (
-            featurizer(given.texts, threads),
-            shares_of(given_ids, len(all_names))[:, : len(names)].toarray(),
-        )
-    else:
-        validation = rows[np.flatnonzero(held)], shares[np.flatnonzero(held)].toarray()
-    class_weight = _class_weights(model.class_weight, names, shares.sum(axis=0))
+        given_shares = shares_of(given_ids, len(all_names))[:, : len(names)]
+        validation = featurizer(given.texts, threads), given_shares.toarray()
+    class_weight = _class_weights(settings.model.class_weight, names, shares.sum(axis=0))
     typed = [examples.values.get(name, name) for name in names]
     return LabelledData(typed, featurizer, rows, ids, shares, class_weight, held, validation)
+
+
+def _check_features(model: ModelSettings, paired: bool) -> None:
+    if paired and model.name != "softmax_regression":
+        raise W2VError(f"pairs of texts need model=softmax_regression, not model={model.name}")
+    if model.weighting == "ppmi":
+        raise W2VError("model.weighting for a classifier is presence, counts or tfidf")
+    can_rescale = model.weighting == "tfidf" and not paired
+    if model.relevance and not can_rescale:
+        raise W2VError("model.relevance needs model.weighting=tfidf, and one text a row")
+    if model.relevance is None:
+        model.relevance = DEFAULT_RELEVANCE if can_rescale else 0.0
+
+
+def _tokenize(examples: Examples, rows_read: int, settings: Settings) -> tuple[Tokens, Tokenizer]:
+    tokenizer = Tokenizer.from_settings(settings.data, punctuation=True)
+    tokens = tokenize(examples.texts.documents, tokenizer, settings.threads)
+    size = np.count_nonzero(tokens.ids != END) + tokens.overlong
+    Tally(rows_read, rows_read - len(examples.labels), int(size), tokens.overlong).report()
+    if settings.data.phrases:
+        counts = np.bincount(tokens.ids[tokens.ids != END], minlength=len(tokens.types))
+        tokenizer = replace(tokenizer, phrases=find_phrases([tokens.ids], tokens.types, counts, 1))
+    return join_phrases(tokens, tokenizer), tokenizer
 
 
 def _number_labels(examples: Examples, rows_read: int) -> tuple[Ragged, list[str]]:
@@ -142,7 +144,7 @@ def _number_labels(examples: Examples, rows_read: int) -> tuple[Ragged, list[str
         raise W2VError(f"every row has the label {names[0][:60]!r}; a classifier needs two or more")
     if len(names) > MAX_LABELS:
         raise W2VError(
-            f"{len(names):,} labels are over the limit of {MAX_LABELS:,}; is data.label_column right?"
+            f"{len(names):,} labels are over the limit of {MAX_LABELS:,}; check the label column"
         )
     if all(isinstance(examples.values.get(name), int | float) for name in names):
         names.sort(key=examples.values.__getitem__)

@@ -18,7 +18,8 @@ class Monitor:
     """With no folder it only shows progress."""
 
     def __init__(self, task: Task, folder: Path | None, position: int, quiet: bool) -> None:
-        self.task, self.position, self.writer = task, position, None
+        self.task, self.position = task, position
+        self.writer: Any = None
         self.total, (size, self.unit) = task.units * task.epochs, task.items
         self.items_per_unit = size / task.units
         self.started = self.last_time = time.perf_counter()
@@ -65,7 +66,6 @@ class Monitor:
 
     def _write(self, report: dict[str, Any]) -> None:
         for name, value in report.items() if self.writer else ():
-            assert self.writer is not None
             if isinstance(value, str):  # indented, so that Markdown leaves users' words alone
                 literal = textwrap.indent(value, "    ", lambda _: True)
                 self.writer.add_text(name, literal, self._items(self.position))

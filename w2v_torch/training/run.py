@@ -7,12 +7,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
-from w2v_torch.config import Settings
+from w2v_torch.config import Settings, preset
 from w2v_torch.data import datasets, files
-from w2v_torch.data.corpus import encode_corpus
+from w2v_torch.data.corpus import Corpus, encode_corpus
 from w2v_torch.data.sampler import default_subsample
 from w2v_torch.data.sources import is_path
 from w2v_torch.data.tables import TABLE_SUFFIXES
@@ -27,6 +28,7 @@ from w2v_torch.storage import runs
 from w2v_torch.storage.checkpoint import FILE_NAME, load_checkpoint
 from w2v_torch.training import warm_start
 from w2v_torch.training.autograd import AutogradStep, LbfgsStep
+from w2v_torch.training.classifiers import prepare_classifier
 from w2v_torch.training.embeddings import EmbeddingTask
 from w2v_torch.training.ranks import Ranks
 from w2v_torch.training.task import Step, Task
@@ -34,7 +36,7 @@ from w2v_torch.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
 
-PROJECTED_WORDS = 10_000
+PROJECTED_WORDS, PROJECTED_NUMBERS = 10_000, 3_000_000  # at most, in TensorBoard's projector
 
 
 def start_run(
@@ -81,52 +83,57 @@ def _finish(job: Any, folder: Path | None) -> Saved:
     result: Saved = job.run(folder) if isinstance(job, Trainer) else job
     if folder and result is job:
         result.save(folder)
-    if (
-        folder
-        and isinstance(result, Vectors)
-        and result.dim <= 1_000
-        and hasattr(result.vectors, "flags")
-    ):
-        write_projector(result.words[:PROJECTED_WORDS], result.vectors[:PROJECTED_WORDS], folder)
+    is_dense = isinstance(result, Vectors) and isinstance(result.vectors, np.ndarray)
+    if folder and is_dense:
+        _project(result, folder)
     return result
+
+
+def _project(vectors: Any, folder: Path) -> None:
+    shown = min(PROJECTED_WORDS, PROJECTED_NUMBERS // vectors.dim)
+    write_projector(vectors.words[:shown], vectors.vectors[:shown], folder)
 
 
 def prepare(settings: Settings, data: Any, labels: Any, device: torch.device) -> Task | Saved:
     """Read the data. A counting model is then fitted at once; any other becomes a task."""
     model = settings.model
     if model.kind == "classifier":
-        from w2v_torch.training.classifiers import prepare_classifier  # it imports SciPy
-
         return prepare_classifier(settings, data, labels, device)
     if labels is not None:
         raise W2VError(f"model={model.name} takes no labels; try model='softmax_regression'")
+    start = warm_start.read_start(settings, settings.init) if settings.init else None
+    corpus = _read_corpus(settings, data, start)
+    if model.rates:
+        return EmbeddingTask(settings, corpus, device, start)
+    arrays, described = MODELS[model.name](corpus, settings), settings.to_dict()
+    if model.kind == "language_model":
+        return LanguageModel([*corpus.words, SENTENCE_END], corpus.tokenizer, arrays, described)
+    vectors = arrays.pop("vectors")
+    return Vectors(corpus.words, vectors, corpus.counts, corpus.tokenizer, None, arrays, described)
+
+
+def _read_corpus(settings: Settings, data: Any, start: Vectors | None) -> Corpus:
+    model = settings.model
     if data is None:
         data = settings.data.path or datasets.corpus_source(settings.data.name or "sotu")
-    start, tokenizer = (
-        warm_start.read_start(settings, settings.init) if settings.init else (None, None)
-    )
     corpus = encode_corpus(
-        data, settings.data, settings.threads, tokenizer=tokenizer,
-        known=start.words if start else (), unknown=UNKNOWN if model.kind == "language_model" else None,
-    )  # fmt: skip
+        data,
+        settings.data,
+        settings.threads,
+        phrases=start.tokenizer.phrases if start else (),
+        known=start.words if start else (),
+        unknown=UNKNOWN if model.kind == "language_model" else None,
+    )
     is_prose = is_path(data) and files.suffix(files.find_files(data)[0]) not in TABLE_SUFFIXES
-    corpus.tally.report(aloud=not is_prose)  # where blank lines are nothing to worry about
+    corpus.tally.report(aloud=not is_prose)  # in which blank lines are no loss
     log.info(f"the vocabulary has {len(corpus.words):,} words")
-    if model.subsample is None:
-        model.subsample = default_subsample(corpus)
-    if "window" in settings.to_dict()["model"]:
-        corpus.require_pairs()
-    if not model.rates:
-        arrays, described = MODELS[model.name](corpus, settings), settings.to_dict()
-        if model.kind == "language_model":
-            return LanguageModel([*corpus.words, SENTENCE_END], corpus.tokenizer, arrays, described)
-        vectors = arrays.pop("vectors")
-        return Vectors(
-            corpus.words, vectors, corpus.counts, corpus.tokenizer, None, arrays, described
-        )
     if start:
         warm_start.report_overlap(start, corpus)
-    return EmbeddingTask(settings, corpus, device, start)
+    if "window" in preset("model", model.name):
+        corpus.require_pairs()
+    if model.subsample is None:
+        model.subsample = default_subsample(corpus)
+    return corpus
 
 
 def choose_step(task: Task, ranks: Ranks) -> Step:

@@ -16,7 +16,7 @@ from w2v_torch.training.crowding import crowding_share
 
 class Loss(NamedTuple):
     total: Tensor  # summed over predictions, so that a rate means the same at any batch size
-    count: Tensor
+    predictions: Tensor
     penalty: Tensor | float = 0.0  # half the L2 norm that `weight_decay` multiplies
 
 

@@ -1,13 +1,11 @@
 """`init=RUN`: begin from earlier vectors, whose words keep their ids."""
 
 import logging
-from dataclasses import replace
 
 import numpy as np
 
 from w2v_torch.config import Settings, preset
 from w2v_torch.data.corpus import Corpus
-from w2v_torch.data.tokenizer import Tokenizer
 from w2v_torch.errors import W2VError
 from w2v_torch.inference.loading import load
 from w2v_torch.inference.vectors import Vectors
@@ -16,7 +14,7 @@ from w2v_torch.models import WordPredictor
 log = logging.getLogger(__name__)
 
 
-def read_start(settings: Settings, path: str) -> tuple[Vectors, Tokenizer]:
+def read_start(settings: Settings, path: str) -> Vectors:
     """Load the vectors, and take from them each setting that the user left unsaid."""
     start, model, data = load(path), settings.model, settings.data
     if not isinstance(start, Vectors) or not isinstance(start.vectors, np.ndarray):
@@ -33,7 +31,7 @@ def read_start(settings: Settings, path: str) -> tuple[Vectors, Tokenizer]:
     if "data" in start.settings and "data.tokenizer" not in settings.given:
         data.tokenizer = start.tokenizer.kind  # type: ignore[assignment]
         data.lowercase = start.tokenizer.lowercase if data.lowercase is None else data.lowercase
-    return start, replace(Tokenizer.from_settings(data), phrases=start.tokenizer.phrases)
+    return start
 
 
 def report_overlap(start: Vectors, corpus: Corpus) -> None:

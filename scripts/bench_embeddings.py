@@ -1,0 +1,133 @@
+"""Embeddings beside gensim and fastText, as whole processes from a raw file to a saved model.
+
+The score is the mean over the files in --sets of Spearman's rho or of analogy accuracy among the
+30,000 commonest words. Run nothing else meanwhile.
+"""
+
+import argparse
+import json
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from harness import PEERS, W2V, header, launcher, measure, row
+
+import w2v_torch as w2v
+from w2v_torch.evaluation.word_vectors import SETS, evaluate_vectors, read_word_test
+
+AS_GENSIM = "optimizer.lr=0.025 model.subsample=1e-3 model.noise_exponent=0.75"
+AS_GENSIM += " trainer.epochs=5 model.vectors=input"
+AS_FASTTEXT = (
+    "model=fasttext optimizer.lr=0.05 model.subsample=1e-4 model.negatives=5 trainer.epochs=5"
+)
+WIDE = "model.dim=300 model.negatives=15 trainer.epochs=1"
+
+# Each job: its peer with that peer's options, then our runs. A leading number is of ranks.
+JOBS = {
+    "skipgram": (
+        ("gensim_word2vec", {"sg": 1}),
+        {
+            "gensim's settings": AS_GENSIM,
+            "our defaults": "",
+            "one thread": f"{AS_GENSIM} trainer.threads=1",
+        },
+    ),
+    "autograd": (None, {"gensim's settings": f"{AS_GENSIM} trainer.backend=autograd"}),
+    "wide": (
+        ("gensim_word2vec", {"sg": 1, "vector_size": 300, "negative": 15, "epochs": 1}),
+        {"dim 300, 15 negatives, 1 epoch": f"{AS_GENSIM} {WIDE}"},
+    ),
+    "cbow": (
+        ("gensim_word2vec", {"sg": 0}),
+        {"gensim's settings": f"model=cbow {AS_GENSIM}", "our defaults": "model=cbow"},
+    ),
+    "fasttext": (
+        ("fasttext_subwords", {}),
+        {"fastText's settings": AS_FASTTEXT, "our defaults": "model=fasttext"},
+    ),
+    "lsa": (("gensim_lsi", {}), {"our defaults": "model=lsa"}),
+    "counts": (None, {name: f"model={name}" for name in ("ppmi_svd", "cooccurrence", "topics")}),
+    "ranks": (
+        None,
+        {"1 process": f"{AS_GENSIM} trainer.threads=1"}
+        | {f"{n} processes": f"{n} {AS_GENSIM} trainer.threads=1" for n in (2, 4)},
+    ),
+}
+
+
+def quality(path: Path, sets: Path) -> float:
+    vectors = w2v.load(path)
+    tests = [read_word_test(file) for file in sorted(sets.iterdir()) if file.suffix != ".md"]
+    return float(
+        np.mean([evaluate_vectors(vectors, test, limit=30_000).value or 0 for test in tests])
+    )
+
+
+def run_job(name: str, arguments: argparse.Namespace, folder: Path) -> None:
+    peer, runs = JOBS[name]
+    theirs = None
+    if peer and not arguments.no_peers:
+        options = json.dumps(peer[1] | {"threads": arguments.threads})
+        theirs = measure(*PEERS, peer[0], arguments.corpus, folder / "peer.bin", options)
+        score = quality(folder / "peer.bin", arguments.sets)
+        row(
+            name,
+            peer[0],
+            f"{theirs.seconds:.1f}",
+            "",
+            "",
+            "",
+            f"{score:.3f}",
+            f"{theirs.megabytes:.0f}",
+        )
+    for title, text in runs.items():
+        keys, program, out = text.split(), W2V, folder / "run"
+        if keys and keys[0].isdigit():
+            program = launcher(int(keys.pop(0)))
+        common = [
+            "train",
+            f"trainer.threads={arguments.threads}",
+            f"trainer.device={arguments.device}",
+            *keys,
+        ]
+        if program is W2V:  # so that compilation, which is cached, stays out of the time
+            measure(
+                *W2V,
+                *common,
+                f"data.path={folder / 'small.txt'}",
+                f"out={out}",
+                *["trainer.epochs=1"] * (name == "autograd"),
+            )
+            shutil.rmtree(out)
+        ours = measure(*program, *common, f"data.path={arguments.corpus}", f"out={out}")
+        is_trained = "trained in" in ours.output
+        row(
+            name, title, f"{ours.seconds:.1f}",
+            f"{theirs.seconds / ours.seconds:.1f}" if theirs else "",
+            f"{ours.training_seconds:.2f}" if is_trained else "",
+            f"{ours.words_per_second / 1e6:.1f}" if is_trained else "",
+            f"{quality(out, arguments.sets):.3f}",
+            f"{ours.megabytes:.0f}" if program is W2V else "",
+        )  # fmt: skip
+        shutil.rmtree(out)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path, help="lower-case words between spaces")
+    parser.add_argument("--sets", type=Path, default=SETS, help="a folder of evaluation files")
+    parser.add_argument("--jobs", nargs="+", choices=JOBS, default=list(JOBS))
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--no-peers", action="store_true")
+    arguments = parser.parse_args()
+    header("Job", "Run", "Seconds", "Times faster", "Training s", "M words/s", "Score", "Peak MB")
+    with tempfile.TemporaryDirectory() as folder, arguments.corpus.open(encoding="utf-8") as file:
+        Path(folder, "small.txt").write_text(file.read(200_000), encoding="utf-8")
+        for name in arguments.jobs:
+            run_job(name, arguments, Path(folder))
+
+
+if __name__ == "__main__":
+    main()

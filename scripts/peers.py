@@ -1,0 +1,39 @@
+"""A peer's fastest way from a raw file to saved vectors: peers.py JOB CORPUS OUT JSON."""
+
+import json
+import sys
+
+
+def gensim_word2vec(corpus, out, threads, **options):
+    from gensim.models import Word2Vec
+
+    model = Word2Vec(corpus_file=corpus, workers=threads, **options)
+    model.wv.save_word2vec_format(out, binary=True)
+
+
+def fasttext_subwords(corpus, out, threads):
+    import fasttext
+
+    fasttext.train_unsupervised(corpus, thread=threads, verbose=0).save_model(out)
+
+
+def gensim_lsi(corpus, out, threads):
+    from gensim import corpora, models
+
+    with open(corpus, encoding="utf-8") as file:
+        documents = [line.split() for line in file]
+    words = corpora.Dictionary(documents)
+    words.filter_tokens(good_ids=[word for word, count in words.cfs.items() if count >= 5])
+    counts = [words.doc2bow(document) for document in documents]
+    lsi = models.LsiModel(models.TfidfModel(counts)[counts], num_topics=100, id2word=words)
+    order = sorted(words.cfs, key=words.cfs.get, reverse=True)
+    vectors = models.KeyedVectors(lsi.num_topics)
+    vectors.add_vectors(
+        [words[at] for at in order], (lsi.projection.u * lsi.projection.s**0.5)[order]
+    )
+    vectors.save_word2vec_format(out, binary=True)
+
+
+if __name__ == "__main__":
+    job, corpus, out, options = sys.argv[1:]
+    globals()[job](corpus, out, **json.loads(options))
