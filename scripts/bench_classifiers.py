@@ -69,7 +69,8 @@ def compare(folder: Path, threads: int) -> list[float]:
     row(
         folder.name, *(f"{accuracy:.1f}" for accuracy in accuracies),
         f"{w2v.evaluate(ours, tests, truth)['calibration_error']:.3f}", f"{our_time:.2f}",
-        f"{fasttext_time / our_time:.1f}", f"{svm_time / our_time:.1f}", f"{svm_predict / our_predict:.1f}",
+        f"{fasttext_time / our_time:.1f}", f"{svm_time / our_time:.1f}",
+        f"{svm_predict / our_predict:.1f}",
     )  # fmt: skip
     return accuracies
 

@@ -31,9 +31,9 @@ JOBS = {
             "gensim's settings": AS_GENSIM,
             "our defaults": "",
             "one thread": f"{AS_GENSIM} trainer.threads=1",
+            "autograd": f"{AS_GENSIM} trainer.backend=autograd",
         },
     ),
-    "autograd": (None, {"gensim's settings": f"{AS_GENSIM} trainer.backend=autograd"}),
     "wide": (
         ("gensim_word2vec", {"sg": 1, "vector_size": 300, "negative": 15, "epochs": 1}),
         {"dim 300, 15 negatives, 1 epoch": f"{AS_GENSIM} {WIDE}"},
@@ -97,7 +97,7 @@ def run_job(name: str, arguments: argparse.Namespace, folder: Path) -> None:
                 *common,
                 f"data.path={folder / 'small.txt'}",
                 f"out={out}",
-                *["trainer.epochs=1"] * (name == "autograd"),
+                *["trainer.epochs=1"] * (title == "autograd"),
             )
             shutil.rmtree(out)
         ours = measure(*program, *common, f"data.path={arguments.corpus}", f"out={out}")

@@ -14,9 +14,9 @@ from w2v_torch.data.phrases import END
 from w2v_torch.jit import inline, jit
 
 HELD_OUT = 2_000  # windows at most, and at most one in a thousand
-# Four windows use each draw of noise while its rows are in the cache. They are far enough apart to
-# have no context in common: sharing between neighbours costs two points on analogies.
-NOISE_USES, NOISE_GAP = 4, 32
+# This many windows use each draw of noise while its rows are in the cache. They are far enough
+# apart to have no context in common: sharing between neighbours costs two points on analogies.
+NOISE_USES = 8
 
 
 class Windows(NamedTuple):
@@ -29,7 +29,7 @@ class Windows(NamedTuple):
 
 def default_subsample(corpus: Corpus) -> float:
     """Thin only words far commoner than the average one, and none in a toy corpus."""
-    return 0.0 if corpus.size < 10_000 else max(1e-4, 1 / np.count_nonzero(corpus.counts))
+    return 0.0 if corpus.size < 10_000 else max(1e-4, 1 / int(np.count_nonzero(corpus.counts)))
 
 
 def keep_chances(corpus: Corpus, subsample: float | None) -> np.ndarray:
@@ -127,13 +127,12 @@ def _draw(
             line_start = size
 
     targets = np.empty((size, 1 + negatives), np.int32)
+    gap, turn = 2 * window + 2, -1
     for i in range(size):
-        targets[i, 0] = words[i]
-        if 2 * window < NOISE_GAP and i // NOISE_GAP % NOISE_USES:
+        targets[i, 0], turn = words[i], turn + 1 if turn + 1 < gap * NOISE_USES else 0
+        if turn >= gap:
             for k in range(1, 1 + negatives):
-                targets[np.uint64(i), np.uint64(k)] = targets[
-                    np.uint64(i - NOISE_GAP), np.uint64(k)
-                ]
+                targets[np.uint64(i), np.uint64(k)] = targets[np.uint64(i - gap), np.uint64(k)]
             continue
         for k in range(1, 1 + negatives):
             bits, uniform = _random(seed, -(i * negatives + k))

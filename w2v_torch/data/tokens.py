@@ -117,11 +117,26 @@ def _split_text(text: str, tokenizer: Tokenizer) -> Tokens:
     index = numbering()
     index["\n"] = END
     numbers = np.fromiter(map(index.__getitem__, found), np.int32, len(found))
-    breaks = np.flatnonzero(numbers == END)
-    offsets = np.zeros(len(breaks) + 2, np.int64)  # piece 0 is the line break
-    offsets[1], offsets[2:] = 1, breaks - np.arange(len(breaks)) + 1
-    values = np.append(np.int32(END), numbers[numbers != END])
-    return Tokens(Ragged(offsets, values).concatenate(pieces), list(index)[1:])
+    return Tokens(_expand(pieces, numbers), list(index)[1:])
+
+
+@jit
+def _expand(pieces: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """Replace each piece by its tokens. `numbers` lists those, with `END` after each piece's."""
+    ends = np.flatnonzero(numbers == END)
+    starts = np.append(0, ends + 1)
+    size = 0
+    for piece in pieces:
+        size += ends[piece - 1] - starts[piece - 1] if piece else 1
+    ids, size = np.full(size, END, np.int32), 0
+    for piece in pieces:
+        if not piece:
+            size += 1
+            continue
+        for at in range(starts[piece - 1], ends[piece - 1]):
+            ids[size] = numbers[at]
+            size += 1
+    return ids
 
 
 @jit

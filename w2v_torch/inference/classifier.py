@@ -94,7 +94,7 @@ class Classifier(Saved):
         return counts[0] if is_one else counts
 
     def predict(self, texts: Any, k: int | None = None) -> Any:
-        """Each text's label. With `k`, or with several labels a row, a list: the likeliest first."""
+        """Each text's label. With `k`, or with several labels a row, a list, best first."""
         rows, is_one = self._texts(texts)
         answers: list[Any] = []
         for probabilities, _ in self.batches(rows):
