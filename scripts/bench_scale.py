@@ -69,11 +69,9 @@ def kills(count: int, folder: Path) -> None:
     """Kill a run that is nearly always saving, resume it, and compare it with an unbroken one."""
     keys = ["train", "trainer.threads=1", "trainer.device=cpu", "trainer.epochs=4", "model.dim=64"]
     measure(*W2V, *keys, f"out={folder / 'whole'}")
-    whole, run, rng = (
-        w2v.load(folder / "whole").vectors,
-        folder / "killed",
-        np.random.default_rng(0),
-    )
+    whole = w2v.load(folder / "whole").vectors
+    run = folder / "killed"
+    rng = np.random.default_rng(0)
     killed = mid_save = unsaved = finished = 0
     while killed < count or run.exists():
         command = (

@@ -13,6 +13,7 @@ import pytest
 import torch
 
 from w2v_torch.config import from_keywords
+from w2v_torch.errors import W2VError
 from w2v_torch.training.monitor import Monitor
 from w2v_torch.training.run import prepare
 
@@ -72,3 +73,22 @@ def stop_at(share):
 
     with mock.patch.object(Monitor, "update", interrupting), pytest.raises(KeyboardInterrupt):
         yield
+
+
+def damaged(name, read, trials=120):
+    """Read seeded corruptions of a file, where only our error may be raised. Count the refusals."""
+    rng, whole, refused = np.random.default_rng(0), Path(name).read_bytes(), 0
+    for trial in range(trials):
+        data, at = bytearray(whole), rng.integers(min(len(whole), 120 if trial % 2 else len(whole)))
+        if trial % 3 == 0:
+            del data[at:]
+        elif trial % 3 == 1:
+            data[at] ^= 1 << rng.integers(8)
+        else:
+            data[at : at + rng.integers(6)] = rng.bytes(4)
+        Path(name).write_bytes(data)
+        try:
+            read(name)
+        except W2VError:
+            refused += 1
+    return refused

@@ -1,6 +1,7 @@
 """The Python interface. It does not use Hydra, so it also works inside a user's own Hydra app."""
 
 import os
+import warnings
 from typing import Any
 
 from w2v_torch.config import from_keywords
@@ -32,7 +33,10 @@ def train(data: Any = None, labels: Any = None, **keywords: Any) -> Any:
 
     model, _ = start_run(settings, data, labels, keep=settings.out is not None)
     if settings.data.test_path:
-        print(*headline(model), sep="\n")
+        try:
+            print(*headline(model), sep="\n")
+        except W2VError as error:  # which must not cost the caller a model that is only in memory
+            warnings.warn(f"the model was not scored: {error}", stacklevel=2)
     return model
 
 

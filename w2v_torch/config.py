@@ -177,6 +177,10 @@ def flatten(values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
             yield f"{name}.name" if name in GROUPS else name, value
 
 
+def as_yaml(values: Mapping[str, Any]) -> str:
+    return yaml.safe_dump(values, sort_keys=False, allow_unicode=True)
+
+
 def check_key(name: str) -> None:
     if name not in KEYS and name not in _IDENTITY:
         same_ending = [known for known in KEYS if known.split(".")[-1] == name.split(".")[-1]]

@@ -108,7 +108,7 @@ from triton.backends.compiler import GPUTarget
 from w2v_torch.kernels import negative_sampling_cuda as cuda
 kinds = ["*fp32"] * 4 + ["*i64"] + ["*i32"] * 5 + ["*fp32"] + ["fp32"] * 2 + ["i32"] * 3
 signature = dict(zip(cuda.step.arg_names, kinds + ["constexpr"] * 4, strict=True))
-for pooled, window, dim in [(False, 5, 512), (True, 1, 16)]:
+for pooled, window, dim in [(False, 5, 512), (True, 56, 128), (True, 1, 7)]:
     constants = cuda.tile_shape(window, dim) | {"POOLED": pooled}
     source = triton.compiler.ASTSource(cuda.step, signature, constants)
     kernel = triton.compile(source, GPUTarget("cuda", 90, 32), {"num_warps": 8, "num_stages": 1})

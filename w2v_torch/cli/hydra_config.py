@@ -5,6 +5,7 @@ take `+model.dimm=3` in silence, and misread paths such as `a,b.txt` or `1.10`.
 """
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import product
@@ -74,13 +75,8 @@ def _values(key: str, value: str, sweep: bool) -> list[str]:
 
 
 def _unquoted(value: str) -> str:
-    is_quoted = (
-        len(value) > 1
-        and value[0] == value[-1]
-        and value[0] in "'\""
-        and value[0] not in value[1:-1]
-    )
-    return value[1:-1] if is_quoted and not os.path.exists(value) else value
+    is_quoted = re.fullmatch("\"[^\"]*\"|'[^']*'", value) and not os.path.exists(value)
+    return value[1:-1] if is_quoted else value
 
 
 def own_groups(folder: str | None) -> list[str]:
@@ -90,42 +86,36 @@ def own_groups(folder: str | None) -> list[str]:
 
 
 def settings_for(overrides: Overrides, folder: str | None, name: str | None) -> config.Settings:
-    groups, passed, texts = (*config.GROUPS, *own_groups(folder)), [], {}
-    for key, value in overrides.items():
-        if _is_text(key):
-            texts[key] = None if value == "null" else _unquoted(value)
-        elif key not in groups:
-            passed.append(f"++{key}={value}")
-        else:
-            if (
-                not (folder and Path(folder, key, f"{value}.yaml").exists())
-                and key in config.GROUPS
-            ):
-                config.preset(key, value)
-            passed.append(f"{key}={value}")
+    groups = (*config.GROUPS, *own_groups(folder))
+    for group in overrides.keys() & config.GROUPS:
+        if not (folder and Path(folder, group, f"{overrides[group]}.yaml").exists()):
+            config.preset(group, overrides[group])  # whose refusal lists the choices
+    texts = {key: _text(value) for key, value in overrides.items() if _is_text(key)}
+    others = {key: value for key, value in overrides.items() if key not in texts}
+    passed = [f"{'' if key in groups else '++'}{key}={value}" for key, value in others.items()]
+
     has_main = folder is not None and (name is not None or Path(folder, "config.yaml").exists())
     main, other = (folder, config.CONF) if has_main else (config.CONF, folder)
     passed += [f"hydra.searchpath=['file://{os.path.abspath(other)}']"] if other else []
     with _as_one_line(), initialize_config_dir(os.path.abspath(str(main)), version_base="1.3"):
-        composed: Any = OmegaConf.to_container(
-            _compose(name or "config", passed, groups), resolve=True
-        )
-    values = dict(config.flatten(composed))
-    presets = dict(
-        config.flatten(
-            {
-                group: config.preset(group, values[f"{group}.name"])
-                for group in config.GROUPS
-                if values.get(f"{group}.name")
-            }
-        )
-    )
-    chosen = {
-        key: value
-        for key, value in values.items()
-        if key in overrides or key.endswith(".name") or presets.get(key, ...) != value
-    }
-    return config.resolve(chosen | texts)
+        composed = _compose(name or "config", passed, groups)
+        values = dict(config.flatten(OmegaConf.to_container(composed, resolve=True)))  # type: ignore[arg-type]
+    return config.resolve(_chosen(values, overrides) | texts)
+
+
+def _chosen(values: dict[str, Any], overrides: Overrides) -> dict[str, Any]:
+    """Leave out what only repeats one of our defaults, which `init=` may then replace."""
+    chosen = dict(values)
+    for group in filter(lambda group: values.get(f"{group}.name"), config.GROUPS):
+        for last, default in config.preset(group, values[f"{group}.name"]).items():
+            key = f"{group}.{last}"
+            if last != "name" and key not in overrides and values.get(key, default) == default:
+                chosen.pop(key, None)
+    return chosen
+
+
+def _text(value: str) -> str | None:
+    return None if value == "null" else _unquoted(value)
 
 
 def _compose(name: str, overrides: list[str], groups: tuple[str, ...]) -> Any:
@@ -136,7 +126,6 @@ def _compose(name: str, overrides: list[str], groups: tuple[str, ...]) -> Any:
         for at, override in enumerate(overrides):
             key = override.partition("=")[0].lstrip("+")
             if key in groups and override[0] != "+" and f"Could not override '{key}'" in str(error):
-                return _compose(
-                    name, [*overrides[:at], f"+{override}", *overrides[at + 1 :]], groups
-                )
+                added = [*overrides[:at], f"+{override}", *overrides[at + 1 :]]
+                return _compose(name, added, groups)
         raise

@@ -8,11 +8,9 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from w2v_torch.cli import hydra_config
 from w2v_torch.cli.main import report
-from w2v_torch.config import Settings
+from w2v_torch.config import Settings, as_yaml
 from w2v_torch.errors import W2VError
 
 log = logging.getLogger(__name__)
@@ -37,9 +35,7 @@ def train(arguments: Namespace) -> int:
             if settings.out and sweep and "out" not in varied:
                 settings.out = os.path.join(settings.out, name)
             if arguments.cfg:
-                print(
-                    yaml.safe_dump(settings.to_dict(), sort_keys=False, allow_unicode=True), end=""
-                )
+                print(as_yaml(settings.to_dict()), end="")
             else:
                 _run(settings, name)
         except W2VError as error:

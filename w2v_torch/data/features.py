@@ -55,28 +55,18 @@ class Featurizer:
         max_n = model.max_n
         if max_n is None:
             max_n = max(5, model.min_n) if len(tokens.ids) <= CHARACTERS_UP_TO else 0
-        sample = tokens.every(
-            -(-len(tokens.ids) * (model.word_ngrams + 4 * bool(max_n)) // VOCABULARY_SAMPLE) or 1
-        )
+        cost = len(tokens.ids) * (model.word_ngrams + 4 * bool(max_n))
+        sample = tokens.sample(VOCABULARY_SAMPLE / max(cost, 1))
         most = min(model.max_features, MAX_WEIGHTS // shares.shape[1])
-        ngrams = NGrams.fit(
-            sample, model.word_ngrams, (model.min_n, max_n), model.weighting, min_count, most
-        )
+        characters = (model.min_n, max_n)
+        ngrams = NGrams.fit(sample, model.word_ngrams, characters, model.weighting, min_count, most)
         featurizer = cls(tokenizer, ngrams, texts.second is not None, embedders)
-        dense = featurizer._dense(texts, tokens)
-        if dense:
-            scales = [
-                1 / (np.sqrt(part.shape[1]) * part.std(axis=0).clip(min=0.01 * part.std() + 1e-6))
-                for part in dense
-            ]
-            featurizer.standard = np.stack(
-                [np.hstack(dense).mean(axis=0), np.hstack(scales)]
-            ).astype(np.float32)
+        if dense := featurizer._dense(texts, tokens):
+            featurizer.standard = np.hstack([_standardize(block) for block in dense])
         rows = featurizer._ngram_rows(tokens, threads)
         if model.relevance and rows.nnz:
-            ngrams.rescale(
-                (relevance(rows, shares, held) ** model.relevance).astype(np.float32), rows
-            )
+            scales = relevance(rows, shares, held) ** model.relevance
+            ngrams.rescale(scales.astype(np.float32), rows)
         return featurizer, featurizer._joined(rows, dense)
 
     def __call__(self, texts: Texts, threads: int = 1) -> Any:
@@ -85,7 +75,6 @@ class Featurizer:
         return self._joined(self._ngram_rows(tokens, threads), self._dense(texts, tokens))
 
     def _dense(self, texts: Texts, tokens: Tokens) -> list[np.ndarray]:
-        """Blocks of features. Each is scaled to weigh as much as the word n-grams do."""
         if texts.second is None:
             return [embedder.embed(texts.first) for embedder in self.embedders.values()]
         columns = [overlaps(tokens)]
@@ -120,6 +109,12 @@ class Featurizer:
         if self.paired:
             return [*OVERLAP_NAMES, *(f"{name}: cosine" for name in self.embedders)][at]
         return f"{' and '.join(self.embedders)}: dimension {at}"
+
+
+def _standardize(block: np.ndarray) -> np.ndarray:
+    """Means, and scales that make the block weigh as much as the word n-grams do."""
+    spread = block.std(axis=0).clip(min=0.01 * block.std() + 1e-6) * np.sqrt(block.shape[1])
+    return np.array([block.mean(axis=0), 1 / spread], np.float32)
 
 
 def relevance(rows: Any, shares: Any, held: np.ndarray) -> np.ndarray:

@@ -53,17 +53,20 @@ def column_names(data: DataSettings, labelled: bool) -> list[str]:
     return [*names, data.label_column or "label"] if labelled else names
 
 
-def read_rows(source: Any, data: DataSettings, labelled: bool) -> Iterator[list[Row]]:
-    """Batches of rows with the cells of `column_names`, from a path or a DataFrame."""
+def read_rows(
+    source: Any, data: DataSettings, labelled: bool, whole_files: bool = True
+) -> Iterator[list[Row]]:
+    """Batches of rows with the cells of `column_names`, from a path or a DataFrame.
+
+    With `whole_files`, each text file in a folder of folders is one row, labelled by its folder.
+    """
     columns = column_names(data, labelled)
     if is_frame(source):
         yield from _in_batches(tables.frame_rows(source, columns))
         return
     paths, root = files.find_files(source), files.locate(source)
-    by_folder = (
-        root.is_dir()
-        and len({path.relative_to(root).parts[0] for path in paths if path.parent != root}) > 1
-    )
+    subfolders = {path.relative_to(root).parts[0] for path in paths if root in path.parent.parents}
+    by_folder = whole_files and len(subfolders) > (0 if labelled else 1)
     for path in paths:
         rows, text = _open(path, data, labelled)
         if rows is not None:
@@ -82,7 +85,7 @@ def read_documents(source: Any, data: DataSettings) -> Iterable[Any]:
     """Each row's text, whole."""
     if not is_path(source) and not is_frame(source):
         return list(source)
-    return (row[0] for batch in read_rows(source, data, labelled=False) for row in batch)
+    return (row[0] for batch in read_rows(source, data, False, whole_files=False) for row in batch)
 
 
 def read_blocks(source: Any, data: DataSettings) -> Iterator[Block]:

@@ -4,6 +4,7 @@ Text repeats itself, so a compiled loop finds the distinct pieces between white 
 tokenizer's pattern runs once for each of those.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -38,12 +39,14 @@ class Tokens:
         ends = np.flatnonzero(self.ids == END)
         return Ragged(np.append(0, ends + 1), self.ids)
 
-    def every(self, step: int) -> "Tokens":
-        """A sample: every `step`-th document."""
-        if step == 1:
+    def sample(self, share: float) -> "Tokens":
+        """That share of the documents, always the same ones."""
+        if share >= 1:
             return self
         documents = self.documents()
-        return Tokens(documents.concatenate(np.arange(0, len(documents.lengths), step)), self.types)
+        size = len(documents.lengths)
+        chosen = np.random.default_rng(0).choice(size, math.ceil(share * size), replace=False)
+        return Tokens(documents.concatenate(np.sort(chosen)), self.types)
 
     def slabs(self, size: int) -> Iterator["Tokens"]:
         """Runs of whole documents with about `size` tokens, each with only the types it uses."""

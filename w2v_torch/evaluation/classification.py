@@ -1,15 +1,17 @@
 """Score a classifier. Every labelled row counts, also one whose label it has never seen."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from w2v_torch.data.labelled import Examples
+from w2v_torch.data.labelled import Examples, Texts
 from w2v_torch.data.ragged import Ragged
 from w2v_torch.errors import W2VError
-from w2v_torch.inference.classifier import Classifier, softmax
+from w2v_torch.inference.classifier import MAX_ANSWERS, Classifier, softmax
 
 CALIBRATION_BINS = 10
+LEAST_PROBABILITY = 1e-15  # that the log loss charges for, also for a label never seen
+MAX_CONFUSION = 2_000  # labels
 
 
 def label_ids(rows: list[tuple[str, ...]], names: list[str]) -> tuple[Ragged, list[str]]:
@@ -31,7 +33,7 @@ def shares_of(labels: Ragged, classes: int) -> Any:
 
 def loss_and_accuracy(probabilities: np.ndarray, shares: np.ndarray) -> dict[str, float]:
     right = shares[np.arange(len(shares)), probabilities.argmax(axis=1)] > 0
-    loss = -(shares * np.log(probabilities.clip(min=1e-15))).sum() / len(shares)
+    loss = -(shares * np.log(probabilities.clip(min=LEAST_PROBABILITY))).sum() / len(shares)
     return {"rows": len(shares), "accuracy": float(right.mean()), "log_loss": float(loss)}
 
 
@@ -62,67 +64,79 @@ def fit_threshold(probabilities: np.ndarray, true: np.ndarray) -> float:
     return max((round(0.05 * step, 2) for step in range(1, 20)), key=f1)
 
 
-def evaluate_classifier(classifier: Classifier, examples: Examples, k: int = 5) -> dict[str, Any]:
+def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
+    """The mean gap between confidence and accuracy, over rows of about the same confidence."""
+    bins = (confidence * CALIBRATION_BINS).astype(int).clip(max=CALIBRATION_BINS - 1)
+    return float(np.abs(np.bincount(bins, confidence - right)).sum() / len(right))
+
+
+class _Answers(NamedTuple):
+    """For each row."""
+
+    ranked: np.ndarray  # (rows, k): the likeliest labels
+    named: np.ndarray  # how many of them `predict` gives
+    shares: np.ndarray  # (rows, k): their true shares, zero where they are wrong
+    confidence: np.ndarray  # in the first
+    loss: np.ndarray
+    known: np.ndarray  # features
+
+
+def _answer(classifier: Classifier, texts: Texts, shares: Any, k: int) -> _Answers:
+    parts, done, size = [], 0, len(classifier.labels)
+    for probabilities, known in classifier.batches(texts):
+        true, done = shares[done : done + len(known), :size].toarray(), done + len(known)
+        ranked = np.argsort(-probabilities, axis=1, kind="stable")[:, :k].copy()
+        unseen = (1 - true.sum(axis=1)) * np.log(LEAST_PROBABILITY)
+        loss = -(true * np.log(probabilities.clip(min=LEAST_PROBABILITY))).sum(axis=1) - unseen
+        found = np.take_along_axis(true, ranked, axis=1)
+        named = classifier.answer_sizes(probabilities)
+        parts.append((ranked, named, found, probabilities.max(axis=1), loss, known))
+    return _Answers(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _by_label(answers: _Answers, support: np.ndarray) -> dict[str, np.ndarray]:
+    is_named = np.arange(answers.ranked.shape[1]) < answers.named[:, None]
+    predicted = np.bincount(answers.ranked[is_named], minlength=len(support))
+    correct = np.bincount(answers.ranked[is_named & (answers.shares > 0)], minlength=len(support))
+    return {
+        "precision": correct / predicted.clip(min=1),
+        "recall": correct / support.clip(min=1),
+        "f1": 2 * correct / (predicted + support).clip(min=1),
+        "rows": support,
+        "predicted": predicted,
+    }
+
+
+def evaluate_classifier(classifier: Classifier, examples: Examples) -> dict[str, Any]:
     """With several labels a row, a row is right if its likeliest label is one of them."""
     labelled = examples.where([bool(labels) for labels in examples.labels])
     if not labelled.labels:
         raise W2VError("there are no labelled rows to score")
     labels, names = label_ids(labelled.labels, list(map(str, classifier.labels)))
-    shares, size = shares_of(labels, len(names)), len(names)
+    rows, size = len(labelled.labels), len(names)
     is_multiple = classifier.threshold is not None or labels.lengths.max() > 1
-    k, done = min(k, len(classifier.labels)), 0
-    loss, unknown, hits_at = 0.0, 0, np.zeros(k)
-    correct, predicted = np.zeros(size), np.zeros(size)
-    tops, confidences, rights = [], [], []
-    for probabilities, known in classifier.batches(labelled.texts):
-        batch, rows = shares[done : done + len(known)].toarray(), np.arange(len(known))
-        done, unknown = done + len(known), unknown + int((known == 0).sum())
-        padded = np.pad(probabilities, [(0, 0), (0, size - probabilities.shape[1])])
-        loss += loss_and_accuracy(padded, batch)["log_loss"] * len(known)
-        ranked = np.array(classifier.choose(probabilities, k))
-        hits_at += (np.take_along_axis(batch, ranked, axis=1) > 0).sum(axis=0)
-        for row, columns in enumerate(classifier.choose(probabilities)):
-            predicted[columns] += 1
-            correct[columns] += batch[row, columns] > 0
-        tops.append(ranked[:, 0])
-        confidences.append(probabilities[rows, ranked[:, 0]])
-        rights.append(batch[rows, ranked[:, 0]])  # for several labels, the share that it estimates
-
-    support = np.bincount(labels.values, minlength=size)
-    precision, recall = correct / predicted.clip(min=1), correct / support.clip(min=1)
-    f1, seen = 2 * correct / (predicted + support).clip(min=1), predicted + support > 0
-    confidence, right = np.concatenate(confidences), np.concatenate(rights)
-    bins = (confidence * CALIBRATION_BINS).astype(int).clip(max=CALIBRATION_BINS - 1)
+    answers = _answer(
+        classifier, labelled.texts, shares_of(labels, size), MAX_ANSWERS if is_multiple else 1
+    )
+    table = _by_label(answers, np.bincount(labels.values, minlength=size))
     report: dict[str, Any] = {
-        "rows": done,
-        "accuracy": float(hits_at[0] / done),
-        "macro_f1": float(f1[seen].mean()),
-        "log_loss": loss / done,
-        "calibration_error": float(np.abs(np.bincount(bins, confidence - right)).sum() / done),
-        "rows_without_label": len(examples.labels) - done,
-        "rows_without_known_features": unknown,
+        "rows": rows,
+        "accuracy": float((answers.shares[:, 0] > 0).mean()),
+        "macro_f1": float(table["f1"][table["rows"] + table["predicted"] > 0].mean()),
+        "log_loss": float(answers.loss.mean()),
+        "calibration_error": calibration_error(answers.confidence, answers.shares[:, 0]),
+        "rows_without_label": len(examples.labels) - rows,
+        "rows_without_known_features": int((answers.known == 0).sum()),
         "unseen_labels": names[len(classifier.labels) :],
         "labels": {
-            name: {
-                "precision": precision[at],
-                "recall": recall[at],
-                "f1": f1[at],
-                "rows": int(support[at]),
-            }
-            for at, name in enumerate(names)
+            name: {key: table[key][at].item() for key in table} for at, name in enumerate(names)
         },
     }
     if is_multiple:
-        places = np.arange(1, k + 1)
-        report["precision_at"] = dict(
-            zip(map(str, places), hits_at.cumsum() / places / done, strict=True)
-        )
-        report["recall_at"] = dict(
-            zip(map(str, places), hits_at.cumsum() / support.sum(), strict=True)
-        )
-    else:
-        cells = np.bincount(
-            labels.values.astype(int) * size + np.concatenate(tops), minlength=size * size
-        )
-        report["confusion"] = cells.reshape(size, size).tolist()
+        hits = dict(enumerate((answers.shares[:, :5] > 0).sum(axis=0).cumsum().tolist(), 1))
+        report["precision_at"] = {str(k): right / (k * rows) for k, right in hits.items()}
+        report["recall_at"] = {str(k): right / len(labels.values) for k, right in hits.items()}
+    elif size <= MAX_CONFUSION:
+        cells = labels.values.astype(int) * size + answers.ranked[:, 0]
+        report["confusion"] = np.bincount(cells, minlength=size**2).reshape(size, size).tolist()
     return report

@@ -31,14 +31,14 @@ def plot_words(
 ) -> Figure:
     """`words` with `k` neighbours each, or the `k` commonest words, by `pca`, `tsne` or `path`."""
     method = method or ("path" if "path" in vectors.weights else "pca")
-    shown, groups = _choose(vectors, list(words), k)
+    asked = [word if (at := vectors.find(word)) is None else vectors.words[at] for word in words]
+    shown, groups = _choose(vectors, asked, k)
     table = vectors[shown]
     if clusters is not None:
         groups = _cluster(unit(table), clusters)
-    colours = [
-        _COLOURS[group % len(_COLOURS)]
-        for group in (range(len(shown)) if method == "path" and not clusters else groups)
-    ]
+    elif method == "path":
+        groups = list(range(len(shown)))
+    colours = [_COLOURS[group % len(_COLOURS)] for group in groups]
     side = float(np.clip(np.sqrt(len(shown)), 8, 24))
     figure = Figure((1.25 * side, side * 0.9), dpi=120)
     axes = figure.add_axes((0.06, 0.06, 0.92, 0.89))
@@ -46,33 +46,23 @@ def plot_words(
         points = _draw_paths(axes, vectors, shown, colours)
     else:
         points = _project(axes, unit(table), method)
-    is_asked = [
-        word in words or vectors.find(word) in set(map(vectors.find, words)) - {None}
-        for word in shown
-    ]
-    axes.scatter(
-        points[:, 0],
-        points[:, 1],
-        c=colours,
-        s=[60 if asked else 18 for asked in is_asked],
-        zorder=3,
-    )
+    is_asked = [word in asked for word in shown]
+    axes.scatter(points[:, 0], points[:, 1], np.where(is_asked, 60, 18), colours, zorder=3)
     axes.margins(0.08)
     label_points(axes, points, shown, is_asked)
     return figure
 
 
-def _choose(vectors: Vectors, words: list[str], k: int | None) -> tuple[list[str], list[int]]:
+def _choose(vectors: Vectors, asked: list[str], k: int | None) -> tuple[list[str], list[int]]:
     """The words to draw, and for each the asked word that brought it."""
-    if k is not None and not (words and k == 0):
+    if k is not None and not (asked and k == 0):
         check_k(k)
-    words = [word if (at := vectors.find(word)) is None else vectors.words[at] for word in words]
-    groups = {word: at for at, word in reversed(list(enumerate(words)))} or dict.fromkeys(
-        vectors.words[: k or 120], 0
-    )
-    for at, ranking in enumerate(vectors.most_similar_batch(words, k=k or 8) if k != 0 else []):
-        for word, _ in ranking:
-            groups.setdefault(word, at)
+    groups = {word: at for at, word in enumerate(asked)}
+    if not asked:
+        groups = dict.fromkeys(vectors.words[: k or 120], 0)
+    elif k != 0:
+        for at, ranking in enumerate(vectors.most_similar_batch(asked, k=k or 8)):
+            groups |= {word: at for word, _ in ranking if word not in groups}
     if not 2 <= len(groups) <= MAX_WORDS:
         raise W2VError(f"a plot takes from 2 to {MAX_WORDS:,} words, not {len(groups):,}")
     return list(groups), list(groups.values())

@@ -1,6 +1,6 @@
 """Score any of the three result types on the data that suits it."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 from w2v_torch.config import DataSettings, resolve
@@ -33,16 +33,7 @@ def score(
     data = reading_settings(model, **reading)
     source = data.test_path if source is None else source
     if isinstance(model, Vectors):
-        paths = (
-            files.find_files(source) if source else [word_vectors.WORDSIM, word_vectors.ANALOGIES]
-        )
-        paths = paths if source or measure == "cosine" else paths[:1]
-        return {
-            path.name if [p.name for p in paths].count(path.name) == 1 else str(path): _score_words(
-                model, path, measure, reading.get("encoding")
-            )
-            for path in paths
-        }
+        return _score_words(model, source, measure, reading.get("encoding") or "utf-8")
     if hasattr(model, "perplexity"):
         if source is None:
             raise W2VError("a language model needs a text to score; name a file")
@@ -51,22 +42,26 @@ def score(
     from w2v_torch.evaluation.classification import evaluate_classifier
 
     if source is not None:
-        return evaluate_classifier(
-            model, read_examples(source, labels, data, model.featurizer.paired)
-        )
+        examples = read_examples(source, labels, data, model.featurizer.paired)
+        return evaluate_classifier(model, examples)
     if data.name == "sotu" and not data.path:
         return evaluate_classifier(model, demo_examples("sotu", test=True))
     if not model.validation:
         raise W2VError("this classifier has no test data of its own; name a labelled file")
-    return {"data": "validation rows, scored before they joined the training"} | dict(
-        model.validation
-    )
+    return {"data": "validation rows, scored before they joined the training", **model.validation}
 
 
-def _score_words(vectors: Vectors, path: Any, measure: str, encoding: str | None) -> dict[str, Any]:
-    test = word_vectors.read_word_test(path, encoding or "utf-8")
-    result = asdict(word_vectors.evaluate_vectors(vectors, test, measure))
-    return {result.pop("metric"): result.pop("value")} | result
+def _score_words(vectors: Vectors, source: Any, measure: str, encoding: str) -> dict[str, Any]:
+    """The figures of each file, under its name."""
+    paths = files.find_files(source or word_vectors.WORDSIM)
+    paths += [word_vectors.ANALOGIES] if not source and measure == "cosine" else []
+    reports: dict[str, Any] = {}
+    for path in paths:
+        test = word_vectors.read_word_test(path, encoding)
+        found = word_vectors.evaluate_vectors(vectors, test, measure)
+        figures = {found.metric: found.value, "covered": found.covered, "rows": found.rows}
+        reports[str(path) if path.name in reports else path.name] = figures
+    return reports
 
 
 def describe(figures: dict[str, Any]) -> str:

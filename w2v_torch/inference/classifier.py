@@ -23,6 +23,7 @@ from w2v_torch.storage.checkpoint import Checkpoint
 if TYPE_CHECKING:
     from torch import nn
 
+MAX_ANSWERS = 100  # labels for one row, unless the caller asks for more
 _ROWS = 50_000  # predicted at a time
 
 
@@ -106,15 +107,18 @@ class Classifier(Saved):
                 ]
         return answers[0] if is_one else answers
 
+    def answer_sizes(self, probabilities: np.ndarray) -> np.ndarray:
+        """How many labels each row is given when the caller does not say."""
+        if self.threshold is None:
+            return np.ones(len(probabilities), int)
+        is_likely = probabilities >= self.threshold * probabilities.max(axis=1, keepdims=True)
+        return np.asarray(is_likely.sum(axis=1).clip(max=MAX_ANSWERS))
+
     def choose(self, probabilities: np.ndarray, k: int | None = None) -> list[list[int]]:
         """The columns to answer with, for each row."""
         if k is not None:
             check_k(k)
-        sizes = np.full(len(probabilities), k or 1)
-        if k is None and self.threshold is not None:
-            sizes = (probabilities >= self.threshold * probabilities.max(axis=1)[:, None]).sum(
-                axis=1
-            )
+        sizes = self.answer_sizes(probabilities) if k is None else np.full(len(probabilities), k)
         order = np.argsort(-probabilities, axis=1, kind="stable")[:, : sizes.max(initial=1)]
         return [row[:size] for row, size in zip(order.tolist(), sizes.tolist(), strict=True)]
 

@@ -99,9 +99,8 @@ class LanguageModel(Saved):
 
     def score(self, source: Any, data: DataSettings | None = None) -> dict[str, Any]:
         ids = self._encode(read_documents(source, data or DataSettings(**self.settings["data"])))
-        ids = (
-            ids[(ids != END) | (np.append(END, ids[:-1]) != END)] if len(ids) else ids
-        )  # no empty lines
+        is_empty_line = (ids == END) & (np.roll(ids, 1) == END)
+        ids = ids[~is_empty_line]
         if not len(ids):
             raise W2VError("there are no words to score")
         chances = self._probabilities(ids)

@@ -98,16 +98,15 @@ def top_k(
         scores = score(slice(start, min(start + step, size)))
         here = (banned >= start) & (banned < start + step)
         scores[banned_query[here], banned[here] - start] = -np.inf
-        floor = values[:, -1:] if start else np.partition(scores, -k)[:, -k, None]
-        query, row = np.divmod(
-            np.flatnonzero(scores > floor if start else scores >= floor), scores.shape[1]
-        )
+        # After the first block, few scores beat the best so far, so only those are sorted.
+        beats = scores > values[:, -1:] if start else scores >= np.partition(scores, -k)[:, [-k]]
+        query, row = np.divmod(np.flatnonzero(beats), scores.shape[1])
         found.append((query, row + start, scores[query, row]))
         if start + step >= size or sum(len(part[0]) for part in found) >= best.size:
-            found.insert(0, (np.arange(queries).repeat(k), best.ravel(), values.ravel()))
-            query, row, value = map(np.concatenate, zip(*found, strict=True))
-            order = np.argsort(-value, kind="stable")
-            order = order[query[order].astype(np.uint16).argsort(kind="stable")]
+            earlier = (np.arange(queries).repeat(k), best.ravel(), values.ravel())
+            query, row, value = map(np.concatenate, zip(earlier, *found, strict=True))
+            order = np.argsort(-value)
+            order = order[query[order].astype(np.uint16).argsort(kind="stable")]  # a radix sort
             kept = order[query[order].searchsorted(np.arange(queries))[:, None] + np.arange(k)]
             best, values, found = row[kept], value[kept], []
     return best, values

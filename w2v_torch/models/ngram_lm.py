@@ -40,11 +40,9 @@ def ngram_lm(corpus: Corpus, settings: Settings) -> dict[str, Any]:
 
     arrays = {}
     for n, (level, count) in enumerate(zip(levels, counts, strict=True)):
-        discount = (
-            (model.discount or _estimate_discount(count))
-            if model.smoothing == "kneser_ney"
-            else 0.0
-        )
+        discount = 0.0
+        if model.smoothing == "kneser_ney":
+            discount = model.discount or _estimate_discount(count)
         history, histories = level // size, len(levels[n - 1]) if n else 1
         totals = np.bincount(history, count, histories)
         kinds = np.bincount(history, count > 0, histories)

@@ -23,9 +23,8 @@ def topics(corpus: Corpus, settings: Settings) -> dict[str, Any]:
     model, threads = settings.model, settings.threads
     counts = count_documents(corpus.ids, len(corpus.words))
     check_size(max(counts.shape), 2 * model.dim, "model.dim")
-    counts.data *= (
-        keep_chances(corpus, model.subsample)[counts.indices] ** 2
-    )  # in place of stop words
+    # In place of a stop list, the commonest words count for less.
+    counts.data *= keep_chances(corpus, model.subsample)[counts.indices] ** 2
     by_word, rng = counts.T.tocsr(), np.random.default_rng(settings.seed)
     in_documents, in_words = (
         rng.gamma(2, 1, (size, model.dim)).astype(np.float32) for size in counts.shape

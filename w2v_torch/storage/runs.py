@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from w2v_torch.config import Settings, resolve
+from w2v_torch.config import Settings, as_yaml, resolve
 from w2v_torch.data import files
 from w2v_torch.errors import W2VError
 from w2v_torch.storage.atomic import PARTIAL, replacing
@@ -52,8 +52,7 @@ def create_run(settings: Settings, trial: str = "") -> Path:
     except OSError as error:
         raise W2VError(f"cannot start a run in {error.filename}: {error.strerror}") from None
     with replacing(folder / CONFIG_NAME) as temporary:
-        text = yaml.safe_dump(settings.to_dict(), sort_keys=False, allow_unicode=True)
-        temporary.write_text(text, encoding="utf-8")
+        temporary.write_text(as_yaml(settings.to_dict()), encoding="utf-8")
     return folder
 
 

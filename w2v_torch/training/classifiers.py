@@ -17,12 +17,12 @@ from w2v_torch.kernels.sparse import ColumnSums, column_sums
 from w2v_torch.models import MODELS, SoftmaxRegression, SparseRows
 from w2v_torch.training.fused import CpuRowStep
 from w2v_torch.training.labelled_data import LabelledData, read_labelled
+from w2v_torch.training.monitor import validation_figures
 from w2v_torch.training.task import Loss, Step, Task
 
 HELD_FOR = 0.6  # of the epochs; then the validation split trains too, so that no row is wasted
 MIN_CALIBRATION_ROWS = 50
 BIAS_RATE = 0.02  # the bias is in every row, so it needs far smaller steps than a feature
-DEFAULT_PENALTY = {"softmax_regression": 0.03, "generative_maxent": 1.0}  # over the number of rows
 
 
 def prepare_classifier(
@@ -78,7 +78,7 @@ class ClassifierTask(Task):
         if trainer.epochs is None:
             trainer.epochs = 30 if is_lbfgs else int(np.clip(1_000 / self.units**0.5, 5, 200))
         if optimizer.weight_decay is None:
-            optimizer.weight_decay = DEFAULT_PENALTY[settings.model.name] / self.units
+            optimizer.weight_decay = (0.03 if self.is_discriminative else 1) / self.units
         self.held_epochs = int(HELD_FOR * self.epochs) if data.held.any() else 0
         if settings.data.validation_path:
             self.held_epochs = self.epochs
@@ -165,11 +165,7 @@ class ClassifierTask(Task):
     def validate(self) -> dict[str, float | str]:
         if not 0 < self.position <= self.held_epochs * self.units:
             return {}
-        figures = (self.fitted or self._calibrate())["validation"]
-        return {
-            "loss/validation": figures["log_loss"],
-            "quality/validation_accuracy": figures["accuracy"],
-        }
+        return validation_figures((self.fitted or self._calibrate())["validation"])
 
     def restore(self, saved: Classifier) -> None:
         super().restore(saved)

@@ -15,7 +15,7 @@ from w2v_torch.data.sampler import Sampler, Windows
 from w2v_torch.errors import W2VError
 from w2v_torch.evaluation.word_vectors import evaluate_vectors, wordsim
 from w2v_torch.inference.vectors import Vectors
-from w2v_torch.models import MODELS, WordPredictor
+from w2v_torch.models import CBOW, MODELS, FastText, SkipGram, WordPredictor
 from w2v_torch.models.limits import check_size
 from w2v_torch.training.fused import CpuWindowStep, CudaWindowStep
 from w2v_torch.training.task import Loss, Step, Task
@@ -44,9 +44,8 @@ class EmbeddingTask(Task):
     ) -> None:
         model, words = settings.model, corpus.words
         check_size(len(words), model.dim, "model.dim")
-        settings.trainer.epochs = settings.trainer.epochs or default_epochs(
-            corpus.size, model.negatives
-        )
+        if settings.trainer.epochs is None:
+            settings.trainer.epochs = default_epochs(corpus.size, model.negatives)
         settings.optimizer.weight_decay = settings.optimizer.weight_decay or 0.0
         self.settings, self.corpus, self.device = settings, corpus, device
         self.fingerprint, self.items = corpus.fingerprint, (corpus.size, "words")
@@ -54,22 +53,14 @@ class EmbeddingTask(Task):
         self.source = self.sampler if device.type == "cpu" else DeviceSampler(self.sampler, device)
         self.units = self.sampler.spans
         self.examples_per_unit = float(corpus.counts @ self.sampler.keep) / self.units
-        self.chance_loss = (
-            (1 + model.negatives) * math.log(2) if model.negatives else math.log(len(words) + 1)
-        )
-        largest = (1024 if device.type == "cpu" else 16_384) * 6_000
-        largest //= max(6_000, model.dim * model.window * (1 + model.negatives))
-        largest = largest if model.negatives else min(largest, MAX_SCORES // len(words))
-        self.minibatch = int(np.clip(self.examples / 2_000, min(32, largest), largest)) or 1
+        outcomes = 2 ** (1 + model.negatives) if model.negatives else len(words) + 1
+        self.chance_loss = math.log(outcomes)
+        self.minibatch = self._minibatch()
 
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(settings.seed)
             self.module = MODELS[model.name].build(words, model, sparse=True)
-        self.hits, optimizer = self._hits(), settings.optimizer
-        lr = optimizer.lr if optimizer.name == "sgd" else (model.rates or {})["sgd"]
-        per_target = (lr or 0.0) * TYPICAL_SLOPE * TYPICAL_SQUARE
-        targets = 1 + (model.negatives or 5)  # the softmax has a few likely rivals in their place
-        self.stiffness = {"input.weight": per_target * targets, "output.weight": per_target}
+        self.hits, self.stiffness = self._hits(), self._stiffness()
         self.rates = {name: np.ones(len(hits), np.float32) for name, hits in self.hits.items()}
         self.counts = corpus.counts.copy()
         if start is not None:
@@ -79,15 +70,29 @@ class EmbeddingTask(Task):
         self.module.to(device)
         self.path: list[np.ndarray] = []
 
+    def _minibatch(self) -> int:
+        """As large as keeps the device busy, within a bound on memory, with 2,000 steps or more."""
+        model = self.settings.model
+        cost = max(1, model.dim * model.window * (1 + model.negatives) / 6_000)
+        largest = (1_024 if self.device.type == "cpu" else 16_384) / cost
+        if not model.negatives:
+            largest = min(largest, MAX_SCORES / len(self.corpus.words))
+        return math.ceil(min(max(self.examples / 2_000, 32), largest))
+
     def _hits(self) -> dict[str, np.ndarray]:
         model, kept, bags = self.settings.model, self.sampler.kept_share, self.module.bags
         context = model.window + 1 if model.shrink_window else 2 * model.window
         inputs = np.bincount(bags.values, kept.repeat(bags.lengths)) * context
         outputs = kept + model.negatives * self.sampler.noise_share
-        return {
-            "input.weight": inputs,
-            "output.weight": outputs * (1 if self.module.pooled else context),
-        }
+        outputs *= 1 if self.module.pooled else context
+        return {"input.weight": inputs, "output.weight": outputs}
+
+    def _stiffness(self) -> dict[str, float]:
+        model, optimizer = self.settings.model, self.settings.optimizer
+        lr = optimizer.lr if optimizer.name == "sgd" else (model.rates or {})["sgd"]
+        per_target = (lr or 0.0) * TYPICAL_SLOPE * TYPICAL_SQUARE
+        targets = 1 + (model.negatives or 5)  # the softmax has a few likely rivals in their place
+        return {"input.weight": per_target * targets, "output.weight": per_target}
 
     def draw(self, units: np.ndarray, epoch: int, seed: int) -> Windows:
         return self.source.draw(units, seed)
@@ -123,8 +128,8 @@ class EmbeddingTask(Task):
         return Loss(total, count, (norms * active).sum() / 2)
 
     def fused_step(self) -> Step:
-        if not self.settings.model.negatives:
-            raise W2VError("the full softmax has no fused kernel")
+        if type(self.module) not in (SkipGram, CBOW, FastText):
+            raise W2VError(f"model={self.settings.model.name} has no fused kernel")
         return CpuWindowStep(self) if self.device.type == "cpu" else CudaWindowStep(self)
 
     @torch.no_grad()

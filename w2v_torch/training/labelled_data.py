@@ -166,11 +166,9 @@ def _embedders(settings: Settings, device: torch.device) -> dict[str, Embedder]:
 
 def _split(examples: Examples, seed: int) -> np.ndarray:
     rows = len(examples.labels)
-    groups = (
-        np.arange(rows)
-        if examples.groups is None
-        else np.unique(examples.groups, return_inverse=True)[1]
-    )
+    groups = np.arange(rows)
+    if examples.groups is not None:
+        groups = np.unique(examples.groups, return_inverse=True)[1]
     size = groups.max() + 1
     chosen = round(size * min(VALIDATION_SHARE, MAX_VALIDATION / rows))
     held = np.random.default_rng(seed).permutation(size)[groups] < chosen

@@ -1,17 +1,37 @@
 """What a person watches: the progress bar and TensorBoard."""
 
-import textwrap
 import time
 from pathlib import Path
 from typing import Any
 
-import yaml
 from tqdm.auto import tqdm
 
-from w2v_torch.config import KEYS, flatten
+from w2v_torch.config import KEYS, as_yaml, flatten
+from w2v_torch.inference.saved import Saved
 from w2v_torch.training.task import Task
 
 VALIDATIONS = 20  # in a run, at most
+
+
+def as_literal(text: str) -> str:
+    """A code block, in which TensorBoard's Markdown leaves users' words alone."""
+    return "\n".join(f"    {line}" for line in text.splitlines())
+
+
+def validation_figures(validation: dict[str, float]) -> dict[str, float | str]:
+    """A classifier's scores under their names in the dashboard."""
+    names = {"loss/validation": "log_loss", "quality/validation_accuracy": "accuracy"}
+    return {tag: validation[name] for tag, name in names.items() if validation}
+
+
+def log_counted(model: Saved, folder: Path) -> None:
+    """A counting model has no curves, only its settings and any final scores."""
+    from torch.utils.tensorboard import SummaryWriter
+
+    with SummaryWriter(str(folder)) as writer:
+        writer.add_text("settings", as_literal(as_yaml(model.settings)))
+        for name, value in validation_figures(getattr(model, "validation", {})).items():
+            writer.add_scalar(name, value)
 
 
 class Monitor:
@@ -35,13 +55,7 @@ class Monitor:
             # A resumed run hides what the broken one logged after its last checkpoint.
             purge = self._items(position) + 1 if position else None
             self.writer = SummaryWriter(str(folder), purge_step=purge, flush_secs=5)
-            self._write(
-                {
-                    "settings": yaml.safe_dump(
-                        task.settings.to_dict(), sort_keys=False, allow_unicode=True
-                    )
-                }
-            )
+            self._write({"settings": as_yaml(task.settings.to_dict())})
 
     def _items(self, position: int) -> int:
         return round(position * self.items_per_unit)
@@ -66,9 +80,8 @@ class Monitor:
 
     def _write(self, report: dict[str, Any]) -> None:
         for name, value in report.items() if self.writer else ():
-            if isinstance(value, str):  # indented, so that Markdown leaves users' words alone
-                literal = textwrap.indent(value, "    ", lambda _: True)
-                self.writer.add_text(name, literal, self._items(self.position))
+            if isinstance(value, str):
+                self.writer.add_text(name, as_literal(value), self._items(self.position))
             else:
                 self.writer.add_scalar(name, value, self._items(self.position))
 

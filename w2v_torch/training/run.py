@@ -30,6 +30,7 @@ from w2v_torch.training import warm_start
 from w2v_torch.training.autograd import AutogradStep, LbfgsStep
 from w2v_torch.training.classifiers import prepare_classifier
 from w2v_torch.training.embeddings import EmbeddingTask
+from w2v_torch.training.monitor import log_counted
 from w2v_torch.training.ranks import Ranks
 from w2v_torch.training.task import Step, Task
 from w2v_torch.training.trainer import Trainer
@@ -83,6 +84,7 @@ def _finish(job: Any, folder: Path | None) -> Saved:
     result: Saved = job.run(folder) if isinstance(job, Trainer) else job
     if folder and result is job:
         result.save(folder)
+        log_counted(result, folder)
     is_dense = isinstance(result, Vectors) and isinstance(result.vectors, np.ndarray)
     if folder and is_dense:
         _project(result, folder)

@@ -11,7 +11,7 @@ import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -61,55 +61,52 @@ class Trainer:
         self.step.restore(progress.parts["optimizer"])
 
     def run(self, folder: Path | None = None) -> Saved:
-        task, ranks, self.folder = self.task, self.ranks, folder
-        ranks.require_same(task.fingerprint, "data")
-        ranks.require_same(
-            hash((self.position, self.total, self.step.chunk, self.workers)) % 2**31,
-            "settings, threads and checkpoint",
-        )
-        per_round = self.turns * self.step.threads * self.step.chunk * task.examples_per_unit
-        exchange = Exchange(ranks, task, per_round)
-        weight_limit, saved_at = max(LARGEST_WEIGHT, 10 * self._largest_weight()), time.monotonic()
-        if self.step.name == "fused":  # compile before the clock starts and signals are held back
-            self.step(task.draw(np.arange(1), 0, 0), 0.0)
-        monitor = Monitor(task, self.folder, self.position, quiet=ranks.rank > 0)
+        """Train to the end, or to a signal. With a `folder`, log and save there."""
+        task, step, self.folder = self.task, self.step, folder
+        plan = hash((self.position, self.total, step.chunk, self.workers)) % 2**31
+        self.ranks.require_same(task.fingerprint, "data")
+        self.ranks.require_same(plan, "settings, threads and checkpoint")
+        if step.name == "fused":  # compile before the clock starts and signals are held back
+            step(task.draw(np.arange(1), 0, 0), 0.0)
         task.reached(self.position)
-        with ThreadPoolExecutor(self.step.threads) as pool, self._catching_signals():
-            try:
-                while True:
-                    lr = self._lr(self.position)
-                    loss, count = self._train_round(pool)
-                    waited = time.monotonic() - saved_at
-                    is_due = (
-                        self.folder is not None
-                        and waited >= task.settings.trainer.checkpoint_seconds
-                    )
-                    loss, count, due, stopped = ranks.totals([loss, count, is_due, self.signal])
-                    if not loss <= LARGEST_LOSS * task.chance_loss * count:
-                        raise self._diverged(f"the loss is {loss / count:.3g}", lr)
-                    is_last = bool(stopped) or self.position == self.total
-                    exchange(
-                        1 - self.position / self.total,
-                        everything=bool(due) or is_last or self.position in task.barriers(),
-                    )
-                    if (due or is_last) and not (largest := self._largest_weight()) <= weight_limit:
-                        raise self._diverged(f"a weight has reached {largest:.3g}", lr)
-                    task.reached(self.position)
-                    monitor.update(self.position, loss / count if count else None, lr)
-                    if is_last:
-                        break
-                    if due:
-                        self._save()
-                        saved_at = time.monotonic()
-                log.info(monitor.summary)
-                result = self._save()
-            finally:
-                monitor.close()
+        monitor = Monitor(task, folder, self.position, quiet=self.ranks.rank > 0)
+        with closing(monitor), ThreadPoolExecutor(step.threads) as pool, self._catching_signals():
+            self._loop(pool, monitor)
+            log.info(monitor.summary)
+            result = self._save()
         if self.position < self.total:
-            raise Interrupted(
-                self.signal or signal.SIGTERM, self.position / self.total, self.folder
-            )
+            raise Interrupted(self.signal or signal.SIGTERM, self.position / self.total, folder)
         return result
+
+    def _loop(self, pool: ThreadPoolExecutor, monitor: Monitor) -> None:
+        task, interval = self.task, self.task.settings.trainer.checkpoint_seconds
+        per_round = self.turns * self.step.threads * self.step.chunk * task.examples_per_unit
+        exchange = Exchange(self.ranks, task, per_round)
+        weight_limit = max(LARGEST_WEIGHT, 10 * self._largest_weight())
+        saved_at, has_learned = time.monotonic(), self.position > 0
+        while True:
+            lr = self._lr(self.position)
+            loss, count = self._train_round(pool)
+            is_due = self.folder is not None and time.monotonic() - saved_at >= interval
+            loss, count, due, stopped = self.ranks.totals([loss, count, is_due, self.signal])
+            if not loss <= LARGEST_LOSS * task.chance_loss * count:
+                raise self._diverged(f"the loss is {loss / count:.3g}", lr)
+            has_learned |= count > 0
+            if self.position == self.total and not has_learned:
+                raise W2VError("subsampling left no word with a context; set model.subsample=0")
+
+            is_last = bool(stopped) or self.position == self.total
+            will_save, left = bool(due) or is_last, 1 - self.position / self.total
+            exchange(left, everything=will_save or self.position in task.barriers())
+            if will_save and not (largest := self._largest_weight()) <= weight_limit:
+                raise self._diverged(f"a weight has reached {largest:.3g}", lr)
+            task.reached(self.position)
+            monitor.update(self.position, loss / count if count else None, lr)
+            if is_last:
+                return
+            if will_save:
+                self._save()
+                saved_at = time.monotonic()
 
     def _lr(self, position: int) -> float:
         """It falls linearly to zero at each barrier, and starts again from the overall line."""
@@ -168,11 +165,8 @@ class Trainer:
 
     def _diverged(self, sign: str, lr: float) -> W2VError:
         step = -(-self.position // self.step.chunk)
-        kept = (
-            "; the last checkpoint stays"
-            if self.folder and (self.folder / FILE_NAME).exists()
-            else ""
-        )
+        has_saved = self.folder is not None and (self.folder / FILE_NAME).exists()
+        kept = "; the last checkpoint stays" if has_saved else ""
         return W2VError(
             f"training diverged at step {step:,} with rate {lr:.4g}: {sign}; "
             f"lower optimizer.lr={self.task.settings.optimizer.lr:g}{kept}"

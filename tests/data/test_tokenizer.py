@@ -1,0 +1,60 @@
+import unicodedata
+
+import numpy as np
+import pytest
+
+from w2v_torch.data.subwords import character_ngrams, hash_ngrams, hash_words
+from w2v_torch.data.tokenizer import Tokenizer
+from w2v_torch.data.tokens import tokenize
+
+
+@pytest.mark.parametrize(
+    ("text", "tokens"),
+    [
+        ("किसान आंदोलन", ["किसान", "आंदोलन"]),
+        ("résumé " + unicodedata.normalize("NFD", "résumé"), ["résumé", "résumé"]),
+        ("In 2020, Plan B cost $3.50.", ["in", "2020", "plan", "b", "cost", "3.50"]),
+        ("Don’t 'quote' me—ever", ["don't", "quote", "me", "ever"]),
+        ("我爱北京。", ["我", "爱", "北", "京"]),
+        ("コーヒーを飲む", ["コーヒー", "を", "飲", "む"]),
+        ("กินข้าว", ["กิ", "น", "ข้", "า", "ว"]),
+        ("so\u00a0good👍🏽!", ["so", "good", "👍🏽"]),
+    ],
+)
+def test_words_stay_whole(text, tokens):
+    assert Tokenizer()(text) == tokens
+
+
+def test_the_whitespace_tokenizer_takes_tokens_as_written():
+    assert Tokenizer("whitespace", False)("007 NA 1.0 Sku-1,a") == ["007", "NA", "1.0", "Sku-1,a"]
+
+
+@pytest.mark.parametrize(
+    "tokenizer", [Tokenizer(), Tokenizer(punctuation=True), Tokenizer("whitespace")]
+)
+def test_the_fast_path_equals_the_pattern_on_random_text(tokenizer):
+    rng = np.random.default_rng(0)
+    alphabet = [*"abAB1.,' \t\r\x00\x1f\u00a0\u2028é\u0301ß日本ーกั👍\ud800", " ", "the "]
+    texts = [
+        "".join(alphabet[at] for at in rng.integers(len(alphabet), size=rng.integers(30)))
+        for _ in range(500)
+    ]
+    tokens = tokenize(texts, tokenizer)
+    found = ["\n" if at < 0 else tokens.types[at] for at in tokens.ids]
+    assert found == tokenizer.split("\n".join(texts) + "\n")
+
+
+def test_hashes_are_fasttexts():
+    assert hash_words(["<wh", "fé>", "日本語"]).astype(np.uint32).tolist() == [
+        1048167652,
+        3937609697,
+        308035559,
+    ]
+
+
+@pytest.mark.parametrize(("min_n", "max_n"), [(1, 1), (3, 6), (2, 20)])
+def test_ngram_hashes_are_those_of_the_ngrams(min_n, max_n):
+    words = ["a", "fluffy", "日本語é"]
+    grams = [gram for word in words for gram in character_ngrams(word, min_n, max_n)]
+    expected = hash_words(grams).astype(np.uint32) % 1000
+    np.testing.assert_array_equal(hash_ngrams(words, min_n, max_n, 1000).values, expected)
