@@ -90,12 +90,15 @@ def test_a_text_with_no_known_feature_gets_the_prior_and_says_so(model):
     assert [count > 0 for count in classifier.known_features(["жж", "aa"])] == [False, True]
 
 
-def test_probabilities_are_calibrated_when_labels_are_noisy():
-    def flipped(seed):
-        texts, labels = topical(2000, seed)
-        return texts, [f"t{at % 6}" if at % 10 < 3 else label for at, label in enumerate(labels)]
+def test_the_temperature_undoes_overconfidence():
+    def with_rare_words(seed):  # which let the model learn its training rows by heart
+        texts, labels = noisy(3000, seed)
+        return [f"{text} id{seed}x{at}" for at, text in enumerate(texts)], labels
 
-    assert w2v.evaluate(w2v.train(*flipped(0)), *flipped(1))["calibration_error"] < 0.1
+    classifier, test = w2v.train(*with_rare_words(0), max_n=0), with_rare_words(1)
+    calibrated = w2v.evaluate(classifier, *test)["calibration_error"]
+    classifier.temperature = 1.0
+    assert calibrated < 0.07 < 0.15 < w2v.evaluate(classifier, *test)["calibration_error"]
 
 
 def test_labels_keep_their_type_and_one_label_is_refused():

@@ -17,6 +17,21 @@ PROBES = ["résumé", "日本語", "мир", "résumés", "мира", TEXTS[0].s
 QUIET = {"thread": 1, "verbose": 0, "dim": 9, "bucket": 5000, "minCount": 1}
 
 
+class Averaged:
+    """fastText's mean of a word's rows. Some of its builds scale `get_word_vector` to length 1."""
+
+    def __init__(self, model):
+        self.model = model
+
+    def __getitem__(self, word):
+        mean = self.model.get_input_matrix()[self.model.get_subwords(word)[1]].mean(axis=0)
+        theirs = self.model.get_word_vector(word)
+        np.testing.assert_allclose(
+            mean / np.linalg.norm(mean), theirs / np.linalg.norm(theirs), atol=1e-5
+        )
+        return mean
+
+
 @pytest.fixture(scope="module")
 def ours():
     return w2v.train(TEXTS, tokenizer="whitespace", dim=7, epochs=2)
@@ -46,7 +61,7 @@ def test_both_peers_read_our_subwords(side):
         TEXTS, model="fasttext", tokenizer="whitespace", dim=7, epochs=2, buckets=5000, vectors=side
     )
     vectors.export("ours.bin")
-    native = fasttext.load_model("ours.bin")
+    native = Averaged(fasttext.load_model("ours.bin"))
     in_gensim = gensim.models.fasttext.load_facebook_vectors("ours.bin")
     for theirs in (native, in_gensim, w2v.load("ours.bin")):
         np.testing.assert_allclose([theirs[word] for word in PROBES], vectors[PROBES], atol=1e-5)
@@ -54,7 +69,7 @@ def test_both_peers_read_our_subwords(side):
 
 def test_fasttext_reads_our_vectors_without_subwords(ours):
     ours.export("ours.bin", "fasttext")
-    np.testing.assert_array_equal(fasttext.load_model("ours.bin")["мир"], ours["мир"])
+    np.testing.assert_array_equal(Averaged(fasttext.load_model("ours.bin"))["мир"], ours["мир"])
     np.testing.assert_array_equal(w2v.load("ours.bin").vectors, ours.vectors)
 
 
@@ -65,7 +80,7 @@ def test_we_read_fasttexts_vectors(options):
     w2v.load("theirs.bin").save("copy.safetensors")
     words = theirs.words + PROBES
     np.testing.assert_allclose(
-        w2v.load("copy.safetensors")[words], [theirs[word] for word in words], atol=1e-5
+        w2v.load("copy.safetensors")[words], [Averaged(theirs)[word] for word in words], atol=1e-5
     )
 
 

@@ -1,3 +1,4 @@
+import os
 import signal
 import subprocess
 import sys
@@ -20,7 +21,7 @@ TORCHRUN = [
     "torch.distributed.run",
     "--nproc-per-node=2",
     "--master-addr=127.0.0.1",
-    "--master-port=29617",
+    f"--master-port={20_000 + os.getpid() % 10_000}",
 ]
 
 

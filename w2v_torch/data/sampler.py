@@ -47,6 +47,9 @@ class Sampler:
         every = max(-(-1000 // self.span), self.spans // HELD_OUT)
         self.held_every = every if hold_out else self.spans + 1
 
+        # With subwords the inputs take most of the time, and reuse would only cost quality.
+        self.noise_uses = 1 if model.max_n != 0 else NOISE_USES
+
         self.keep = keep_chances(corpus, model.subsample)
         self.kept_share = corpus.counts * self.keep / (corpus.counts @ self.keep)
         self.noise_share = corpus.counts.clip(min=1) ** model.noise_exponent * (corpus.counts > 0)
@@ -68,7 +71,7 @@ class Sampler:
 
     def _draw(self, starts: np.ndarray, stops: np.ndarray, seed: int) -> Windows:
         model, tables = self.model, (self.keep, self.chance, self.alias)
-        shape = (self.halo, model.window, model.shrink_window, model.negatives)
+        shape = (self.halo, model.window, model.shrink_window, model.negatives, self.noise_uses)
         return Windows(*_draw(self.ids, starts, stops, *tables, *shape, np.uint64(seed)))
 
 
@@ -102,7 +105,7 @@ def _random(seed: int, counter: int) -> tuple[Any, Any]:
 def _draw(
     ids: np.ndarray, starts: np.ndarray, stops: np.ndarray,
     keep: np.ndarray, chance: np.ndarray, alias: np.ndarray,
-    halo: int, window: int, shrink: bool, negatives: int, seed: int,
+    halo: int, window: int, shrink: bool, negatives: int, uses: int, seed: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:  # fmt: skip
     most = (stops - starts).sum() + 2 * halo * len(starts) + 1
     words = np.empty(most, np.int32)
@@ -129,7 +132,7 @@ def _draw(
     targets = np.empty((size, 1 + negatives), np.int32)
     gap, turn = 2 * window + 2, -1
     for i in range(size):
-        targets[i, 0], turn = words[i], turn + 1 if turn + 1 < gap * NOISE_USES else 0
+        targets[i, 0], turn = words[i], turn + 1 if turn + 1 < gap * uses else 0
         if turn >= gap:
             for k in range(1, 1 + negatives):
                 targets[np.uint64(i), np.uint64(k)] = targets[np.uint64(i - gap), np.uint64(k)]

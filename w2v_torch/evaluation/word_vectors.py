@@ -133,9 +133,10 @@ def _columns(path: Path, header: list[str], rows: list[list[str]]) -> tuple[int,
     words = textual[:2] if len(textual) >= 2 else [0, 1]  # item IDs may be numbers
     places = [at for at in numeric if at > words[1]] or [at for at in numeric if at not in words]
     named = [at for at in places if at < len(header) and tables.fold(header[at]) in _RATING_NAMES]
-    if len(named or places) != 1:
+    is_ragged = len({len(_rating_places(cells)) for cells in rows}) > 1  # as if 8,5 were two cells
+    if len(named or places) != 1 or (is_ragged and len(header) < max(map(len, rows))):
         raise W2VError(
-            f"{path} has {len(places)} columns of numbers after its words; name the rating's "
+            f"{path} has no single column of numbers after its words; name the rating's "
             "column `score`, and put quotes around decimal commas in a comma-separated file"
         )
     return words[0], words[1], (named or places)[0]

@@ -108,11 +108,10 @@ class ClassifierTask(Task):
         optimizer, classes = self.settings.optimizer, len(self.data.names)
         scale = self.units / sums.squares.sum() if self.is_discriminative else 1.0  # to length 1
         rates = np.ones(len(sums.values), np.float32)
-        if optimizer.name == "sgd":  # a step may shrink a weight to zero, but no further
+        if optimizer.name == "sgd":  # at a sane rate, a step shrinks a weight to zero at most
             shares = self.penalty_shares if self.module.sparse else self.units
-            rates *= scale / (
-                1 + scale * (optimizer.lr or 0) * (optimizer.weight_decay or 0) * shares
-            )
+            lr = min(optimizer.lr or 0, (self.settings.model.rates or {})["sgd"])
+            rates *= scale / (1 + scale * lr * (optimizer.weight_decay or 0) * shares)
         self.rates = {"weight": rates, "bias": np.full(classes, BIAS_RATE, np.float32)}
         hits = scale * sums.overlaps if self.is_discriminative else sums.values
         self.hits = {"weight": hits / self.units, "bias": np.full(classes, 4 * BIAS_RATE)}

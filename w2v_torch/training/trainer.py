@@ -85,7 +85,7 @@ class Trainer:
         weight_limit = max(LARGEST_WEIGHT, 10 * self._largest_weight())
         saved_at, has_learned = time.monotonic(), self.position > 0
         while True:
-            lr = self._lr(self.position)
+            lr, before = self._lr(self.position), self.position
             loss, count = self._train_round(pool)
             is_due = self.folder is not None and time.monotonic() - saved_at >= interval
             loss, count, due, stopped = self.ranks.totals([loss, count, is_due, self.signal])
@@ -100,8 +100,9 @@ class Trainer:
             exchange(left, everything=will_save or self.position in task.barriers())
             if will_save and not (largest := self._largest_weight()) <= weight_limit:
                 raise self._diverged(f"a weight has reached {largest:.3g}", lr)
-            task.reached(self.position)
-            monitor.update(self.position, loss / count if count else None, lr)
+            if self.position > before:  # a signal can end a round before it begins
+                task.reached(self.position)
+                monitor.update(self.position, loss / count if count else None, lr)
             if is_last:
                 return
             if will_save:
