@@ -61,6 +61,8 @@ def test_similarity_files_as_people_save_them(lines):
     [
         (["tea,coffee,8,5", "cat,dog,7,0"], "decimal commas"),
         (["tea,coffee,8,5", "cat,dog,7"], "decimal commas"),
+        (["a,b,score", "c,d,", "e,f,2"], "line 2"),
+        (["c d NaN", "e f 2"], "line 1"),
         (["a b 1", "c d high", "e f 2"], "line 2"),
         ([""], "no rows"),
     ],

@@ -165,8 +165,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def run() -> int:
-    """`main` as a whole process, which need not spend a second collecting torch's modules."""
-    gc.set_threshold(200_000)
-    status = main()
-    gc.freeze()
-    return status
+    """`main` as a whole process."""
+    gc.set_threshold(200_000)  # or it would search torch's modules many times as they load
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    return main()

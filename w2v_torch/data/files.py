@@ -122,7 +122,7 @@ def read_text(path: Path, encoding: str = "utf-8") -> Iterator[str]:
                     before = error.object[: error.start].decode(encoding, "replace")
                     line += before.count("\n") or before.count("\r")
                 raise W2VError(f"{path}, line {line}: this is not {encoding}; {fix}") from None
-            if line == 1 and "\0" in text[:256]:
+            if line == 1 and text.count("\0", 0, 256) > len(text[:256]) / 4:  # UTF-16 with no mark
                 raise W2VError(f"{path}, line 1: this is not {encoding} text; {fix}")
             if text:
                 yield text.replace("\ufeff", "")  # joined files have marks in the middle too

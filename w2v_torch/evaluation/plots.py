@@ -41,7 +41,7 @@ def plot_words(
     colours = [_COLOURS[group % len(_COLOURS)] for group in groups]
     side = float(np.clip(np.sqrt(len(shown)), 8, 24))
     figure = Figure((1.25 * side, side * 0.9), dpi=120)
-    axes = figure.add_axes((0.06, 0.06, 0.92, 0.89))
+    axes = figure.add_axes((0.08, 0.07, 0.9, 0.88))
     if method == "path":
         points = _draw_paths(axes, vectors, shown, colours)
     else:

@@ -105,19 +105,31 @@ def read_word_test(path: Path, encoding: str = "utf-8") -> WordTest:
         raise W2VError(f"{path} has no rows of two words and a rating, and none of four words")
     is_rated = len(rated) * 2 >= len(questions)
     kept = rated if is_rated else questions
+    above = [row for row in rows if row[0] < kept[0][0] and len(row[1]) == len(kept[0][1])]
+    header = above[0][1] if above and _is_name(above[0][1][-1]) else []
+    first, good = (above or kept)[0][0], {line for line, _ in kept}
     for line, cells in rows:
-        is_row = _rating_places(cells) if is_rated else len(cells) == 4 and all(cells)
-        if line > kept[0][0] and not is_row and cells != rows[0][1]:
+        if line >= first and line not in good and cells != header:
             expected = "two words and a rating" if is_rated else "four words"
-            raise W2VError(
-                f"{path}, line {line}: expected {expected}, not {' '.join(cells)[:60]!r}"
-            )
+            found = " ".join(cells)[:60]
+            raise W2VError(f"{path}, line {line}: expected {expected}, not {found!r}")
     if not is_rated:
         return WordTest([cells for _, cells in kept], [])
-    header = next((cells for line, cells in reversed(rows) if line < kept[0][0]), [])
     a, b, rating = _columns(path, header, [cells for _, cells in kept])
     ratings = [float(cells[rating].replace(",", ".")) for _, cells in kept]
     return WordTest([[cells[a], cells[b]] for _, cells in kept], ratings)
+
+
+def _is_name(cell: str) -> bool:
+    """Of a column, rather than a rating that went missing."""
+    return cell[:1].isalpha() and cell.lower() not in (
+        "nan",
+        "na",
+        "n/a",
+        "null",
+        "inf",
+        "infinity",
+    )
 
 
 def _rating_places(cells: list[str]) -> list[int]:

@@ -6,11 +6,12 @@ from typing import Any
 
 from tqdm.auto import tqdm
 
-from w2v_torch.config import KEYS, as_yaml, flatten
+from w2v_torch.config import as_yaml, flatten
 from w2v_torch.inference.saved import Saved
 from w2v_torch.training.task import Task
 
 VALIDATIONS = 20  # in a run, at most
+_COMPARED = ("model.", "optimizer.", "trainer.epochs", "seed")  # in the HParams tab
 
 
 def as_literal(text: str) -> str:
@@ -43,7 +44,8 @@ class Monitor:
         self.total, (size, self.unit) = task.units * task.epochs, task.items
         self.items_per_unit = size / task.units
         self.started = self.last_time = time.perf_counter()
-        self.first_position, self.validating = position, 0.0
+        self.first_position = position
+        self.costs: list[float] = []  # seconds that each validation took
         self.report: dict[str, float | str] = {}
         self.bar = tqdm(
             total=self._items(self.total), initial=self._items(position), unit=f" {self.unit}",
@@ -70,10 +72,10 @@ class Monitor:
             report["loss/train"] = loss
             self.bar.set_postfix_str(f"loss {loss:.3f}", refresh=False)
         self.bar.update(done)
-        is_cheap = self.validating < max(0.3, 0.03 * (now - self.started))
+        is_cheap = sum(self.costs[1:]) < max(0.4, 0.03 * (now - self.started))  # the first warms up
         if self.writer and is_due and (is_cheap or position == self.total):
             report |= self.task.validate()
-            self.validating += time.perf_counter() - now
+            self.costs.append(time.perf_counter() - now)
         self.report |= report
         self._write(report)
         self.last_time = time.perf_counter()
@@ -92,9 +94,9 @@ class Monitor:
 
             settings = flatten(self.task.settings.to_dict())
             shown = {
-                k: v
-                for k, v in settings
-                if isinstance(v, str | int | float) and (k in KEYS or ".name" in k)
+                name: value if type(value) in (int, float) else str(value)
+                for name, value in settings
+                if name.startswith(_COMPARED) and name not in ("model.kind", "model.rates")
             }
             figures = {k: v for k, v in self.report.items() if k.startswith(("loss", "quality"))}
             for summary in hparams(shown, figures):  # `add_hparams` would log each figure again
