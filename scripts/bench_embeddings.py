@@ -6,6 +6,7 @@ The score is the mean over the files in --sets of Spearman's rho or of analogy a
 
 import argparse
 import json
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -14,7 +15,8 @@ import numpy as np
 from harness import PEERS, W2V, header, launcher, measure, row
 
 import w2v_torch as w2v
-from w2v_torch.evaluation.word_vectors import SETS, evaluate_vectors, read_word_test
+from w2v_torch.evaluation.word_tests import SETS, read_word_test
+from w2v_torch.evaluation.word_vectors import evaluate_vectors
 
 AS_GENSIM = "optimizer.lr=0.025 model.subsample=1e-3 model.noise_exponent=0.75"
 AS_GENSIM += " trainer.epochs=5 model.vectors=input"
@@ -82,6 +84,8 @@ def run_job(name: str, arguments: argparse.Namespace, folder: Path) -> None:
             f"{theirs.megabytes:.0f}",
         )
     for title, text in runs.items():
+        if not re.search(arguments.runs, title):
+            continue
         keys, program, out = text.split(), W2V, folder / "run"
         if keys and keys[0].isdigit():
             program = launcher(int(keys.pop(0)))
@@ -118,6 +122,7 @@ def main() -> None:
     parser.add_argument("corpus", type=Path, help="lower-case words between spaces")
     parser.add_argument("--sets", type=Path, default=SETS, help="a folder of evaluation files")
     parser.add_argument("--jobs", nargs="+", choices=JOBS, default=list(JOBS))
+    parser.add_argument("--runs", default="", help="a pattern for the runs' names")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--no-peers", action="store_true")

@@ -29,7 +29,7 @@ from w2v_torch.config import DataSettings
 from w2v_torch.data.corpus import encode_corpus
 from w2v_torch.data.labelled import read_examples
 from w2v_torch.evaluation import plots
-from w2v_torch.evaluation.word_vectors import ANALOGIES, WORDSIM
+from w2v_torch.evaluation.word_tests import ANALOGIES, WORDSIM
 
 Vectors = models.KeyedVectors
 

@@ -6,7 +6,7 @@ from sklearn import metrics
 
 import w2v_torch as w2v
 from tests.support import damaged, topical, write_lines
-from w2v_torch.evaluation.word_vectors import ANALOGIES, WORDSIM, read_word_test
+from w2v_torch.evaluation.word_tests import ANALOGIES, WORDSIM, read_word_test
 
 PAIRS = [["tea", "coffee"], ["cat", "dog"], ["sun", "moon"]]
 

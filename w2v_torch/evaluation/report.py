@@ -6,7 +6,7 @@ from typing import Any
 from w2v_torch.config import DataSettings, resolve
 from w2v_torch.data import files
 from w2v_torch.errors import W2VError
-from w2v_torch.evaluation import word_vectors
+from w2v_torch.evaluation import word_tests, word_vectors
 from w2v_torch.inference.vectors import Vectors
 
 
@@ -53,11 +53,11 @@ def score(
 
 def _score_words(vectors: Vectors, source: Any, measure: str, encoding: str) -> dict[str, Any]:
     """The figures of each file, under its name."""
-    paths = files.find_files(source or word_vectors.WORDSIM)
-    paths += [word_vectors.ANALOGIES] if not source and measure == "cosine" else []
+    paths = files.find_files(source or word_tests.WORDSIM)
+    paths += [word_tests.ANALOGIES] if not source and measure == "cosine" else []
     reports: dict[str, Any] = {}
     for path in paths:
-        test = word_vectors.read_word_test(path, encoding)
+        test = word_tests.read_word_test(path, encoding)
         found = word_vectors.evaluate_vectors(vectors, test, measure)
         figures = {found.metric: found.value, "covered": found.covered, "rows": found.rows}
         reports[str(path) if path.name in reports else path.name] = figures
@@ -80,7 +80,7 @@ def headline(model: Any) -> list[str]:
     """What a run says at its end."""
     data, lines = reading_settings(model), []
     if isinstance(model, Vectors):
-        scores = score(model, data.test_path or word_vectors.WORDSIM)
+        scores = score(model, data.test_path or word_tests.WORDSIM)
         return [f"{name}: {describe(figures)}" for name, figures in scores.items()]
     if getattr(model, "validation", None):
         lines.append(f"validation: {describe(model.validation)}")

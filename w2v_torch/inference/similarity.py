@@ -9,7 +9,7 @@ import numpy as np
 from w2v_torch.errors import W2VError
 
 MEASURES = ("cosine", "dot", "jaccard", "dice", "js")
-_BLOCK = 1 << 21  # scores held at a time, so that they stay in the cache
+_BLOCK = 1 << 19  # scores held at a time, so that they stay in the cache
 
 Scorer = Callable[[slice], np.ndarray]  # from some rows of the table to (queries, rows)
 
@@ -99,8 +99,10 @@ def top_k(
         here = (banned >= start) & (banned < start + step)
         scores[banned_query[here], banned[here] - start] = -np.inf
         # After the first block, few scores beat the best so far, so only those are sorted.
-        beats = scores > values[:, -1:] if start else scores >= np.partition(scores, -k)[:, [-k]]
-        query, row = np.divmod(np.flatnonzero(beats), scores.shape[1])
+        floor = np.nextafter(values[:, -1], np.inf) if start else _floor(scores, k)
+        hopeful = np.flatnonzero(scores.max(axis=1) >= floor)
+        beats = np.flatnonzero(scores[hopeful] >= floor[hopeful, None])
+        query, row = hopeful[beats // scores.shape[1]], beats % scores.shape[1]
         found.append((query, row + start, scores[query, row]))
         if start + step >= size or sum(len(part[0]) for part in found) >= best.size:
             earlier = (np.arange(queries).repeat(k), best.ravel(), values.ravel())
@@ -110,3 +112,10 @@ def top_k(
             kept = order[query[order].searchsorted(np.arange(queries))[:, None] + np.arange(k)]
             best, values, found = row[kept], value[kept], []
     return best, values
+
+
+def _floor(scores: np.ndarray, k: int) -> np.ndarray:
+    """A score that k in each row reach, found among the maxima of groups, which is quicker."""
+    groups = min(scores.shape[1], 16 * k)
+    whole = scores[:, : scores.shape[1] // groups * groups].reshape(len(scores), -1, groups)
+    return np.partition(whole.max(axis=1), -k)[:, -k]

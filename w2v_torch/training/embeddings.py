@@ -13,7 +13,8 @@ from w2v_torch.data.corpus import Corpus
 from w2v_torch.data.device_sampler import DeviceSampler
 from w2v_torch.data.sampler import Sampler, Windows
 from w2v_torch.errors import W2VError
-from w2v_torch.evaluation.word_vectors import evaluate_vectors, wordsim
+from w2v_torch.evaluation.word_tests import wordsim
+from w2v_torch.evaluation.word_vectors import evaluate_vectors
 from w2v_torch.inference.vectors import Vectors
 from w2v_torch.models import CBOW, MODELS, FastText, SkipGram, WordPredictor
 from w2v_torch.models.limits import check_size
