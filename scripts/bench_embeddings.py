@@ -24,6 +24,8 @@ AS_FASTTEXT = (
     "model=fasttext optimizer.lr=0.05 model.subsample=1e-4 model.negatives=5 trainer.epochs=5"
 )
 WIDE = "model.dim=300 model.negatives=15 trainer.epochs=1"
+TRAINED = ("skipgram", "cbow", "fasttext", "skipgram_softmax")
+COUNTED = ("ppmi_svd", "cooccurrence", "topics")
 
 # Each job: its peer with that peer's options, then our runs. A leading number is of ranks.
 JOBS = {
@@ -49,7 +51,8 @@ JOBS = {
         {"fastText's settings": AS_FASTTEXT, "our defaults": "model=fasttext"},
     ),
     "lsa": (("gensim_lsi", {}), {"our defaults": "model=lsa"}),
-    "counts": (None, {name: f"model={name}" for name in ("ppmi_svd", "cooccurrence", "topics")}),
+    "counts": (None, {name: f"model={name}" for name in COUNTED}),
+    "all": (None, {name: f"model={name}" for name in (*TRAINED, "lsa", *COUNTED)}),
     "ranks": (
         None,
         {"1 process": f"{AS_GENSIM} trainer.threads=1"}
@@ -101,7 +104,7 @@ def run_job(name: str, arguments: argparse.Namespace, folder: Path) -> None:
                 *common,
                 f"data.path={folder / 'small.txt'}",
                 f"out={out}",
-                *["trainer.epochs=1"] * (title == "autograd"),
+                *["trainer.epochs=1"] * (title in ("autograd", "skipgram_softmax")),
             )
             shutil.rmtree(out)
         ours = measure(*program, *common, f"data.path={arguments.corpus}", f"out={out}")
@@ -121,7 +124,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path, help="lower-case words between spaces")
     parser.add_argument("--sets", type=Path, default=SETS, help="a folder of evaluation files")
-    parser.add_argument("--jobs", nargs="+", choices=JOBS, default=list(JOBS))
+    parser.add_argument(
+        "--jobs", nargs="+", choices=JOBS, default=[job for job in JOBS if job != "all"]
+    )
     parser.add_argument("--runs", default="", help="a pattern for the runs' names")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")

@@ -6,6 +6,7 @@ Python's times leave out imports; the command line's are whole processes, as are
 
 import argparse
 import csv
+import re
 import sys
 import tempfile
 from contextlib import chdir
@@ -235,7 +236,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("table", type=Path)
-    parser.add_argument("--only", default="", help="a part of the names to run")
+    parser.add_argument("--only", default="", help="a pattern for the names to run")
     arguments = parser.parse_args()
     with arguments.corpus.open(encoding="utf-8") as file:
         lines = list(islice(file, 10_000))
@@ -254,7 +255,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         for size, cases in groups:
             for name, ours, theirs in cases:
-                if arguments.only in name or name == "save":
+                if re.search(arguments.only, name) or name == "save":  # which "load" needs
                     results.append((name, size, best_time(ours), theirs and best_time(theirs)))
                     print(*results[-1], file=sys.stderr)
     header("Feature", "Input", "Seconds", "Peer's", "Times faster")
