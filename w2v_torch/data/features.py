@@ -74,6 +74,19 @@ class Featurizer:
         tokens = tokenize(texts.documents, self.tokenizer, threads)
         return self._joined(self._ngram_rows(tokens, threads), self._dense(texts, tokens))
 
+    def as_if_new(self, rows: Any, held: np.ndarray) -> Any:
+        """The `held` rows without the features that no other row has, as new text would be.
+
+        Those take up part of a TF-IDF row's length, which would make its scores look too modest.
+        """
+        chosen, size = rows[np.flatnonzero(held)], len(self.ngrams)
+        if self.ngrams.idf is None or self.paired:
+            return chosen
+        everywhere, here = (np.bincount(r.indices, minlength=size)[:size] for r in (rows, chosen))
+        ngrams = chosen[:, :size]
+        self.ngrams.reweigh((everywhere > here).astype(np.float32), ngrams)
+        return sparse.hstack([ngrams, chosen[:, size:]], "csr")
+
     def _dense(self, texts: Texts, tokens: Tokens) -> list[np.ndarray]:
         if texts.second is None:
             return [embedder.embed(texts.first) for embedder in self.embedders.values()]

@@ -88,6 +88,10 @@ class NGrams:
     def rescale(self, scales: Array, rows: Any) -> None:
         """Multiply each feature's IDF by a scale, from now on and in the `rows` already made."""
         self.idf = self.idf * scales
+        self.reweigh(scales, rows)
+
+    def reweigh(self, scales: Array, rows: Any) -> None:
+        """Scale the columns of TF-IDF rows in place, and bring the rows back to their length."""
         _weigh(rows.data, rows.indices, rows.indptr, scales, len(self.grams), False)
 
     def name(self, column: int) -> str:

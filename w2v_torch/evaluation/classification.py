@@ -44,8 +44,8 @@ def fit_temperature(scores: np.ndarray, targets: np.ndarray) -> float:
     with no errors does not ask for certainty.
     """
     targets = targets + targets.sum(axis=1, keepdims=True) / targets.size
-    low, high, true = -3.0, 3.0, (targets * scores).sum()
-    for _ in range(10):
+    low, high, true = -3.0, 6.0, (targets * scores).sum()
+    for _ in range(11):
         middle = (low + high) / 2
         expected = (softmax(scores / np.exp(middle)) * scores).sum(axis=1) @ targets.sum(axis=1)
         low, high = (middle, high) if expected > true else (low, middle)

@@ -100,7 +100,7 @@ def read_labelled(
         )
     log.info(f"{rows.shape[1]:,} features and {len(names):,} labels")
 
-    validation = rows[np.flatnonzero(held)], shares[np.flatnonzero(held)].toarray()
+    validation = featurizer.as_if_new(rows, held), shares[np.flatnonzero(held)].toarray()
     if data.validation_path:
         given = read_examples(data.validation_path, None, data).complete()
         if not given.labels:
