@@ -98,7 +98,7 @@ def test_the_temperature_undoes_overconfidence():
     classifier, test = w2v.train(*with_rare_words(0), max_n=0), with_rare_words(1)
     calibrated = w2v.evaluate(classifier, *test)["calibration_error"]
     classifier.temperature = 1.0
-    assert calibrated < 0.07 < 0.15 < w2v.evaluate(classifier, *test)["calibration_error"]
+    assert calibrated < w2v.evaluate(classifier, *test)["calibration_error"] / 3
 
 
 def test_labels_keep_their_type_and_one_label_is_refused():

@@ -35,11 +35,9 @@ class _Table:
 class Exchange:
     def __init__(self, ranks: Ranks, task: Task, examples_per_round: float) -> None:
         self.ranks, self.task, self.rounds, self.tables = ranks, task, 0, []
-        patience = 3 if ranks.size == 2 else 1  # each misses one rank's changes, not three or more
         for name, shares in task.hits.items() if ranks.joined else ():
             hits = np.maximum(shares * examples_per_round, 1e-9)
-            wait = 2 ** np.ceil(np.log2(patience * HITS_PER_EXCHANGE / hits))
-            wait = wait.clip(1, patience * LONGEST_WAIT)
+            wait = np.clip(2 ** np.ceil(np.log2(HITS_PER_EXCHANGE / hits)), 1, LONGEST_WAIT)
             own = task.module.get_parameter(name).data.reshape(len(hits), -1)
             agreed = own.clone(memory_format=torch.contiguous_format)
             self.tables.append(_Table(name, own, agreed, hits, wait, np.zeros(len(hits))))
