@@ -120,26 +120,11 @@ def _split_text(text: str, tokenizer: Tokenizer) -> Tokens:
     index = numbering()
     index["\n"] = END
     numbers = np.fromiter(map(index.__getitem__, found), np.int32, len(found))
-    return Tokens(_expand(pieces, numbers), list(index)[1:])
-
-
-@jit
-def _expand(pieces: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-    """Replace each piece by its tokens. `numbers` lists those, with `END` after each piece's."""
-    ends = np.flatnonzero(numbers == END)
-    starts = np.append(0, ends + 1)
-    size = 0
-    for piece in pieces:
-        size += ends[piece - 1] - starts[piece - 1] if piece else 1
-    ids, size = np.full(size, END, np.int32), 0
-    for piece in pieces:
-        if not piece:
-            size += 1
-            continue
-        for at in range(starts[piece - 1], ends[piece - 1]):
-            ids[size] = numbers[at]
-            size += 1
-    return ids
+    numbers = np.append(np.int32(END), numbers)  # piece 0 is the line break
+    is_kept = numbers != END
+    is_kept[0] = True
+    by_piece = Ragged(np.append(0, np.flatnonzero(numbers == END) + 1), numbers).keep(is_kept)
+    return Tokens(by_piece.concatenate(pieces), list(index)[1:])
 
 
 @jit
