@@ -6,10 +6,10 @@ error, and their sum overshoots. For a quadratic loss, the share below makes the
 the updates would have done one after another.
 """
 
-import numpy as np
+from torch import Tensor
 
 
-def crowding_share(progress: np.ndarray, workers: float) -> np.ndarray:
+def crowding_share(progress: Tensor, workers: float) -> Tensor:
     """From 1 down to 1 / `workers`, where one worker leaves exp(-`progress`) of the error."""
-    progress = np.maximum(progress, 1e-12)
-    return np.asarray(np.expm1(-workers * progress) / (workers * np.expm1(-progress)), np.float32)
+    progress = progress.clamp(min=1e-12)
+    return (-workers * progress).expm1() / (workers * (-progress).expm1())

@@ -6,8 +6,6 @@ changes are added, each direction by its `crowding_share`: word vectors have one
 fifty times stiffer than the rest, which a plain sum overshoots while a mean would starve the rest.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -16,63 +14,84 @@ from w2v_torch.training.crowding import crowding_share
 from w2v_torch.training.ranks import Ranks
 from w2v_torch.training.task import Task
 
-HITS_PER_EXCHANGE = 512
+HITS_PER_EXCHANGE = 1_024  # that a row gathers, on all the ranks together, between exchanges
 LONGEST_WAIT = 32  # rounds between two exchanges of the rarest rows
-_LEVELS = 2 ** np.arange(-8, 24, 0.25)  # of hits, at which the shares are worked out
-_BLOCK = 1 << 20  # floats in one message
-
-
-@dataclass
-class _Table:
-    name: str
-    own: Tensor  # (rows, columns), this rank's
-    agreed: Tensor  # each row as it was after its last exchange
-    hits: np.ndarray  # expected in a round, on one rank
-    wait: np.ndarray  # rounds between a row's exchanges
-    last: np.ndarray  # the round of its last one
+FEW_HITS = 16  # with fewer, a row may well be unchanged, so it pays to ask before sending it
+STIFF_DIRECTIONS = 8  # each has a share of its own; the others have one between them
+CURVATURE_EVERY = 8  # rounds, once the first few are over
+_BLOCK = 1 << 21  # floats in one message
 
 
 class Exchange:
     def __init__(self, ranks: Ranks, task: Task, examples_per_round: float) -> None:
-        self.ranks, self.task, self.rounds, self.tables = ranks, task, 0, []
-        for name, shares in task.hits.items() if ranks.joined else ():
-            hits = np.maximum(shares * examples_per_round, 1e-9)
-            wait = np.clip(2 ** np.ceil(np.log2(HITS_PER_EXCHANGE / hits)), 1, LONGEST_WAIT)
-            own = task.module.get_parameter(name).data.reshape(len(hits), -1)
-            agreed = own.clone(memory_format=torch.contiguous_format)
-            self.tables.append(_Table(name, own, agreed, hits, wait, np.zeros(len(hits))))
+        names = task.hits if ranks.size > 1 else ()
+        self.tables = [SharedTable(ranks, task, name, examples_per_round) for name in names]
+        self.rounds = self.since_all = 0
 
     def __call__(self, rate_share: float, everything: bool) -> None:
         """`rate_share` is how much of the first learning rate is left."""
-        self.rounds += 1
+        self.rounds, self.since_all = self.rounds + 1, self.since_all + 1
         for table in self.tables:
-            curvature = self.ranks.add_up(self.task.curvature(table.name)) / self.ranks.size
-            curvature, basis = torch.linalg.eigh(curvature) if curvature.ndim else (curvature, None)
-            progress = _LEVELS[:, None] * curvature.cpu().numpy() * max(rate_share, 0.05)
-            shares = torch.tensor(
-                crowding_share(progress, self.ranks.size), device=self.task.device
-            )
-            due = np.flatnonzero((self.rounds - table.last >= table.wait) | everything)
-            step = max(1, _BLOCK // table.own.shape[1])
-            for start in range(0, len(due), step):
-                self._merge(table, due[start : start + step], shares, basis)
+            if self.rounds < CURVATURE_EVERY or self.rounds % CURVATURE_EVERY == 0:
+                table.measure_curvature()
+            table.exchange(self.since_all, max(rate_share, 0.05), everything)
+        if everything:
+            self.since_all = 0
 
-    def _merge(self, table: _Table, due: np.ndarray, shares: Tensor, basis: Tensor | None) -> None:
-        hits = table.hits[due] * (self.rounds - table.last[due])
-        levels = torch.tensor(_LEVELS[:-1].searchsorted(hits), device=shares.device)
-        table.last[due] = self.rounds
-        rows = torch.tensor(due, device=shares.device)
-        agreed = table.agreed.index_select(0, rows)
-        change = table.own.index_select(0, rows).sub_(agreed)
-        touched = self.ranks.add_up(change.abs().amax(1)) != 0
-        if not touched.all():
-            rows, levels, agreed, change = (
-                part[touched] for part in (rows, levels, agreed, change)
-            )
-        change, scale = self.ranks.add_up(change), shares.index_select(0, levels)
-        if basis is None:
-            agreed.addcmul_(change, scale)
+
+class SharedTable:
+    """One parameter, with its rows listed commonest first.
+
+    A row's wait is a power of two, so the rows that are due in any round begin that list.
+    """
+
+    def __init__(self, ranks: Ranks, task: Task, name: str, examples_per_round: float) -> None:
+        self.ranks, self.task, self.name = ranks, task, name
+        order = np.argsort(-task.hits[name], kind="stable")
+        self.hits = np.maximum(task.hits[name][order] * examples_per_round, 1e-9)  # on one rank
+        waits = 2 ** np.ceil(np.log2(HITS_PER_EXCHANGE / ranks.size / self.hits))
+        self.waits = waits.clip(1, LONGEST_WAIT).astype(int)
+        self.rows = torch.tensor(order, device=task.device)
+        self.own = task.module.get_parameter(name).data.reshape(len(order), -1)
+        self.agreed = self.own[self.rows].contiguous()  # each row after its last exchange
+
+    def measure_curvature(self) -> None:
+        """Find the stiffest directions, and the curvature along each and then along the others."""
+        curvature = self.ranks.add_up(self.task.curvature(self.name)) / self.ranks.size
+        if not curvature.ndim:
+            self.directions = self.own.new_empty(self.own.shape[1], 0)
+            self.curvatures = curvature[None]
+            return
+        values, vectors = torch.linalg.eigh(curvature)
+        soft = max(len(values) - STIFF_DIRECTIONS, 1)
+        self.directions = vectors[:, soft:].contiguous()
+        self.curvatures = torch.cat([values[soft:], values[:soft].mean()[None]])
+
+    def exchange(self, rounds: int, rate_share: float, everything: bool) -> None:
+        """`rounds` have passed since all the rows were exchanged together."""
+        longest = LONGEST_WAIT if everything else rounds & -rounds  # the largest that divides it
+        due = int(self.waits.searchsorted(longest, side="right"))
+        step = max(1, _BLOCK // self.own.shape[1])
+        for start in range(0, due, step):
+            block = slice(start, min(start + step, due))
+            hits = self.hits[block] * ((rounds - 1) % self.waits[block] + 1)
+            change = self.own.index_select(0, self.rows[block]).sub_(self.agreed[block])
+            change = self._add_up(change, hits)
+            progress = self.own.new_tensor(hits * rate_share)[:, None] * self.curvatures
+            self._apply(block, change, crowding_share(progress, self.ranks.size))
+
+    def _add_up(self, change: Tensor, hits: np.ndarray) -> Tensor:
+        """Changes are small beside the weights, so they can travel in half the bits."""
+        message = change.bfloat16()
+        if np.median(hits) * self.ranks.size >= FEW_HITS:
+            self.ranks.add_up(message)
         else:
-            agreed.addmm_((change @ basis).mul_(scale), basis.T)
-        table.own.index_put_((rows,), agreed)
-        table.agreed.index_copy_(0, rows, agreed)
+            touched = self.ranks.add_up(message.abs().amax(1)) != 0
+            message[touched] = self.ranks.add_up(message[touched])
+        return change.copy_(message)
+
+    def _apply(self, block: slice, change: Tensor, shares: Tensor) -> None:
+        stiff, soft = shares[:, :-1], shares[:, -1:]
+        agreed = self.agreed[block].addcmul_(change, soft)
+        agreed.addmm_((change @ self.directions).mul_(stiff - soft), self.directions.T)
+        self.own.index_copy_(0, self.rows[block], agreed)

@@ -58,7 +58,8 @@ class Task(ABC):
 
     def crowding(self, name: str, workers: float, examples: float = 1) -> np.ndarray:
         """Each row's share of its steps when `workers` each take `examples` side by side."""
-        return crowding_share(self.hits[name] * self.stiffness[name] * examples, workers)
+        progress = torch.from_numpy(self.hits[name] * self.stiffness[name] * examples)
+        return crowding_share(progress, workers).float().numpy()
 
     def curvature(self, name: str) -> Tensor:
         """`stiffness`, or a matrix of it over a row's columns where it depends on the direction."""
