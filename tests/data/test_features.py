@@ -5,8 +5,8 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
 import w2v_torch as w2v
 from tests.support import LECTURE, topical
-from w2v_torch.data import features
-from w2v_torch.data.ngrams import CHARACTER_LENGTH
+from w2v_torch.data import features, ngrams
+from w2v_torch.data.ngram_loops import CHARACTER_LENGTH
 
 
 def named(classifier, texts):
@@ -25,7 +25,7 @@ def test_tfidf_of_word_and_character_ngrams_is_scikit_learns():
             f"[{w[at : at + n]}]" for w in marked for n in (2, 3) for at in range(len(w) - n + 1)
         ]
 
-    tests = ["great great banana", "a new job"]
+    tests = ["great great banana", "a new job", "make it " * 70]
     ours = named(w2v.train(LECTURE, list("aaabbb"), max_n=3, relevance=0, epochs=1), tests)
     for analyzer, length in [(words, 1), (characters, CHARACTER_LENGTH)]:
         theirs = TfidfVectorizer(analyzer=analyzer, sublinear_tf=True).fit(LECTURE)
@@ -51,8 +51,11 @@ def test_slabs_and_threads_do_not_change_the_rows(monkeypatch):
     texts, labels = topical(200)
     classifier = w2v.train(texts, labels, epochs=1)
     whole = classifier.features([*texts, ""]).toarray()
-    monkeypatch.setattr(features, "_SLAB", 50)
+    probabilities = classifier.predict_proba(texts)
+    monkeypatch.setattr(ngrams, "_SLAB", 800)
     np.testing.assert_array_equal(classifier.features([*texts, ""]).toarray(), whole)
+    np.testing.assert_array_equal(classifier.predict_proba(texts), probabilities)
+    np.testing.assert_allclose(list(map(classifier.predict_proba, texts)), probabilities, rtol=1e-6)
 
 
 def test_the_number_of_features_is_bounded():

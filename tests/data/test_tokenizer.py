@@ -3,7 +3,7 @@ import unicodedata
 import numpy as np
 import pytest
 
-from w2v_torch.data.subwords import character_ngrams, hash_ngrams, hash_words
+from w2v_torch.data.subwords import Subwords, character_ngrams, hash_ngrams, hash_words
 from w2v_torch.data.tokenizer import Tokenizer
 from w2v_torch.data.tokens import tokenize
 
@@ -42,6 +42,7 @@ def test_the_fast_path_equals_the_pattern_on_random_text(tokenizer):
     tokens = tokenize(texts, tokenizer)
     found = ["\n" if at < 0 else tokens.types[at] for at in tokens.ids]
     assert found == tokenizer.split("\n".join(texts) + "\n")
+    assert found == [token for text in texts for token in [*tokenizer(text), "\n"]]
 
 
 def test_hashes_are_fasttexts():
@@ -58,3 +59,13 @@ def test_ngram_hashes_are_those_of_the_ngrams(min_n, max_n):
     grams = [gram for word in words for gram in character_ngrams(word, min_n, max_n)]
     expected = hash_words(grams).astype(np.uint32) % 1000
     np.testing.assert_array_equal(hash_ngrams(words, min_n, max_n, 1000).values, expected)
+
+
+@pytest.mark.parametrize("buckets", [7, 1000, 2**31 - 1])
+def test_an_ngram_finds_its_buckets_row_or_none(buckets):
+    rng = np.random.default_rng(0)
+    words = ["".join(rng.choice(list("abcdé"), rng.integers(1, 8))) for _ in range(200)]
+    subwords = Subwords.of(words[:50], 2, 4, buckets)
+    places = {bucket: at for at, bucket in enumerate(subwords.used)}
+    expected = [places.get(bucket, -1) for bucket in hash_ngrams(words, 2, 4, buckets).values]
+    assert subwords.rows(words).values.tolist() == expected

@@ -21,7 +21,8 @@ class Twins(Ranks):
 
 
 def zipf_task():
-    return make_task([[f"w{n}"] * (3000 // n) + ["end"] for n in range(1, 3000)], dim=12)
+    lines = [[f"w{n}"] * (3000 // n) + ["end"] for n in range(1, 3000)]
+    return make_task(lines, dim=12, min_count=1)
 
 
 @pytest.mark.parametrize("removed", [1e-6, 0.1, 0.9])
@@ -43,7 +44,7 @@ def test_rare_rows_are_sent_only_if_they_changed_and_their_changes_add_up():
 
 def test_common_rows_are_exchanged_every_round_and_every_row_in_the_end():
     ranks, task = Twins(), zipf_task()
-    exchange, sent = Exchange(ranks, task, 20_000), []
+    exchange, sent = Exchange(ranks, task, 2_000), []
     for _ in range(LONGEST_WAIT):
         ranks.rows_sent = 0
         for table in task.module.parameters():

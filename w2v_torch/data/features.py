@@ -5,13 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
-from scipy import sparse
 
 from w2v_torch.config import ModelSettings
 from w2v_torch.data.labelled import Texts
 from w2v_torch.data.ngrams import NGrams
 from w2v_torch.data.pairs import OVERLAP_NAMES, halves, overlaps
-from w2v_torch.data.threads import map_ahead
 from w2v_torch.data.tokenizer import Tokenizer
 from w2v_torch.data.tokens import Tokens, tokenize
 
@@ -19,7 +17,6 @@ MAX_WEIGHTS = 1 << 26  # features times labels
 VOCABULARY_SAMPLE = 16_000_000  # tokens times `word_ngrams` from which the features are chosen
 CHARACTERS_UP_TO = 2_000_000  # tokens; on more, character n-grams cost much and add little
 PAIR_NGRAM_WEIGHT = 0.2  # which words differ says less than how many do, and overfits sooner
-_SLAB = 1 << 18  # tokens turned into rows at a time
 
 
 class Embedder(Protocol):
@@ -63,7 +60,7 @@ class Featurizer:
         featurizer = cls(tokenizer, ngrams, texts.second is not None, embedders)
         if dense := featurizer._dense(texts, tokens):
             featurizer.standard = np.hstack([_standardize(block) for block in dense])
-        rows = featurizer._ngram_rows(tokens, threads)
+        rows = featurizer.ngrams.rows(tokens, threads)
         if model.relevance and rows.nnz:
             scales = relevance(rows, shares, held) ** model.relevance
             ngrams.rescale(scales.astype(np.float32), rows)
@@ -72,7 +69,14 @@ class Featurizer:
     def __call__(self, texts: Texts, threads: int = 1) -> Any:
         """A SciPy CSR array of (texts, features)."""
         tokens = tokenize(texts.documents, self.tokenizer, threads)
-        return self._joined(self._ngram_rows(tokens, threads), self._dense(texts, tokens))
+        return self._joined(self.ngrams.rows(tokens, threads), self._dense(texts, tokens))
+
+    def multiply(self, texts: Texts, weight: np.ndarray, threads: int) -> tuple[Any, ...]:
+        """`self(texts) @ weight`, and how many features each row has."""
+        if self.standard is not None:
+            rows = self(texts, threads)
+            return rows @ weight, np.diff(rows.indptr)
+        return self.ngrams.multiply(tokenize(texts.first, self.tokenizer, threads), weight, threads)
 
     def as_if_new(self, rows: Any, held: np.ndarray) -> Any:
         """The `held` rows without the features that no other row has, as new text would be.
@@ -85,7 +89,7 @@ class Featurizer:
         everywhere, here = (np.bincount(r.indices, minlength=size)[:size] for r in (rows, chosen))
         ngrams = chosen[:, :size]
         self.ngrams.reweigh((everywhere > here).astype(np.float32), ngrams)
-        return sparse.hstack([ngrams, chosen[:, size:]], "csr")
+        return _side_by_side(ngrams, chosen[:, size:])
 
     def _dense(self, texts: Texts, tokens: Tokens) -> list[np.ndarray]:
         if texts.second is None:
@@ -97,21 +101,17 @@ class Featurizer:
             columns.append(((a * b).sum(axis=1) / lengths.clip(min=1e-20))[:, None])
         return [np.hstack(columns)]
 
-    def _ngram_rows(self, tokens: Tokens, threads: int) -> Any:
-        parts = list(map_ahead(self.ngrams.rows, tokens.slabs(_SLAB), threads))
-        return parts[0] if len(parts) == 1 else sparse.vstack(parts, "csr")
-
     def _joined(self, rows: Any, dense: list[np.ndarray]) -> Any:
         if self.paired:
             first, second = halves(rows)
             shared = first.minimum(second)
             differing = first + second - (first + second).multiply(shared > 0)
-            rows = sparse.hstack([shared, differing], "csr") * np.float32(PAIR_NGRAM_WEIGHT)
+            rows = _side_by_side(shared, differing) * np.float32(PAIR_NGRAM_WEIGHT)
         if self.standard is not None:
             scaled = (np.hstack(dense) - self.standard[0]) * self.standard[1]
             if not self.paired:  # a text with nothing to embed has no features
                 scaled *= np.hstack(dense).any(axis=1, keepdims=True)
-            rows = sparse.hstack([rows, sparse.csr_array(scaled.astype(np.float32))], "csr")
+            rows = _side_by_side(rows, scaled.astype(np.float32))
         return rows
 
     def name(self, column: int) -> str:
@@ -122,6 +122,12 @@ class Featurizer:
         if self.paired:
             return [*OVERLAP_NAMES, *(f"{name}: cosine" for name in self.embedders)][at]
         return f"{' and '.join(self.embedders)}: dimension {at}"
+
+
+def _side_by_side(*blocks: Any) -> Any:
+    from scipy import sparse  # which a plain prediction does not wait for
+
+    return sparse.hstack([sparse.csr_array(block) for block in blocks], "csr")
 
 
 def _standardize(block: np.ndarray) -> np.ndarray:
@@ -136,9 +142,10 @@ def relevance(rows: Any, shares: Any, held: np.ndarray) -> np.ndarray:
     A feature that only `held` rows have is judged by those. Its weights stay zero while they are
     held out, so it cannot give their labels away.
     """
-    present = sparse.csr_array(
-        (np.ones(rows.nnz, np.float32), rows.indices, rows.indptr), rows.shape
-    )
+    from scipy import sparse
+
+    ones = np.ones(rows.nnz, np.float32)
+    present = sparse.csr_array((ones, rows.indices, rows.indptr), rows.shape)
     seen, unseen = (
         (sparse.diags_array(part, dtype=float) @ shares).T.tocsr().astype(np.float32)
         for part in (~held, held)

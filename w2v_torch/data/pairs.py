@@ -1,9 +1,11 @@
 """What two texts have in common: the features of the lecture's plagiarism detector."""
 
-import numpy as np
-from scipy.sparse import csr_array
+from typing import Any
 
-from w2v_torch.data.ngrams import PAD, NGrams
+import numpy as np
+
+from w2v_torch.data.ngram_loops import PAD
+from w2v_torch.data.ngrams import NGrams
 from w2v_torch.data.phrases import END
 from w2v_torch.data.tokens import Tokens
 
@@ -31,6 +33,6 @@ def overlaps(tokens: Tokens) -> np.ndarray:
     return np.hstack([*shares, np.log1p(a + b - 2 * shared), np.log1p(shared)])
 
 
-def halves(rows: csr_array) -> tuple[csr_array, csr_array]:
+def halves(rows: Any) -> tuple[Any, Any]:
     middle = rows.shape[0] // 2
     return rows[:middle], rows[middle:]

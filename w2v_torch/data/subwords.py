@@ -1,7 +1,8 @@
 """Character n-grams, hashed as fastText hashes them, so that its files and ours agree."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -24,7 +25,7 @@ def hash_ngrams(words: Sequence[str], min_n: int, max_n: int, buckets: int) -> R
     """Each word's n-grams as bucket numbers."""
     if not max_n:
         return Ragged(np.zeros(len(words) + 1, np.int64), np.empty(0, np.int32))
-    marked = ("" if word == END_OF_LINE else f"<{word}>" for word in words)
+    marked = ["" if word == END_OF_LINE else f"<{word}>" for word in words]
     return Ragged(*_hash(*_joined(marked), min_n, max_n, buckets))
 
 
@@ -33,11 +34,11 @@ def hash_words(words: Sequence[str]) -> np.ndarray:
     return np.asarray(_hash_whole(*_joined(words)))
 
 
-def _joined(texts: Iterable[str]) -> tuple[np.ndarray, np.ndarray]:
-    """The texts' bytes, signed as fastText reads them, and where each text ends."""
+def _joined(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """The texts' bytes, signed as fastText reads them, and how many each text has."""
     encoded = [text.encode("utf-8", "surrogateescape") for text in texts]
-    ends = np.fromiter(map(len, encoded), np.int64, len(encoded)).cumsum()
-    return np.frombuffer(b"".join(encoded), np.int8), ends
+    sizes = np.fromiter(map(len, encoded), np.int64, len(encoded))
+    return np.frombuffer(b"".join(encoded), np.int8), sizes
 
 
 @inline
@@ -47,9 +48,9 @@ def _fnv(code: int, byte: int) -> int:
 
 
 @jit
-def _hash_whole(data: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    hashes, start = np.empty(len(ends), np.int32), 0
-    for word, end in enumerate(ends):
+def _hash_whole(data: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    hashes, start = np.empty(len(sizes), np.int32), 0
+    for word, end in enumerate(sizes.cumsum()):
         code = _FNV_START
         for byte in data[start:end]:
             code = _fnv(code, byte)
@@ -59,12 +60,12 @@ def _hash_whole(data: np.ndarray, ends: np.ndarray) -> np.ndarray:
 
 @jit
 def _hash(
-    data: np.ndarray, ends: np.ndarray, min_n: int, max_n: int, buckets: int
+    data: np.ndarray, sizes: np.ndarray, min_n: int, max_n: int, buckets: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    offsets = np.zeros(len(ends) + 1, np.int64)
+    offsets = np.zeros(len(sizes) + 1, np.int64)
     hashes = np.empty(len(data) * max(max_n - min_n + 1, 0), np.int32)
     start = size = 0
-    for word, end in enumerate(ends):
+    for word, end in enumerate(sizes.cumsum()):
         for first in range(start, end):
             if data[first] & 0xC0 == 0x80:  # inside a character
                 continue
@@ -77,10 +78,21 @@ def _hash(
                 if n > max_n:
                     break
                 if n >= min_n and not (n == 1 and (first == start or at + 1 == end)):
-                    hashes[size] = code % buckets
+                    hashes[size] = np.uint32(code) % np.uint32(buckets)
                     size += 1
         offsets[word + 1], start = size, end
     return offsets, hashes[:size]
+
+
+@jit
+def _places(hashes: np.ndarray, used: np.ndarray, starts: np.ndarray, shift: int) -> np.ndarray:
+    """Replace each hash with its place in `used`, or -1. `starts` says where to begin looking."""
+    for i, bucket in enumerate(hashes):
+        at = starts[np.uint64(bucket >> shift)]
+        while used[np.uint64(at)] < bucket:
+            at += 1
+        hashes[i] = at if used[np.uint64(at)] == bucket else -1
+    return hashes
 
 
 @dataclass(frozen=True)
@@ -97,14 +109,19 @@ class Subwords:
         hashes = np.sort(hash_ngrams(words, min_n, max_n, buckets).values)
         return cls(min_n, max_n, buckets, hashes[np.diff(hashes, prepend=-1) > 0])
 
+    @cached_property
+    def _directory(self) -> tuple[np.ndarray, np.ndarray, int]:
+        """Hashes are spread evenly, so their high bits lead almost straight to their place."""
+        shift = max((self.buckets // (2 * len(self.used) + 1)).bit_length() - 1, 0)
+        sizes = np.bincount((self.used >> shift) + 1, minlength=(self.buckets >> shift) + 2)
+        return np.append(self.used, np.int32(self.buckets)), sizes.cumsum(dtype=np.int32), shift
+
     def rows(self, words: Sequence[str]) -> Ragged:
         """The row of each word's n-grams, or -1."""
-        offsets, hashes = hash_ngrams(words, self.min_n, self.max_n, self.buckets)
-        if len(self.used) == self.buckets:
-            return Ragged(offsets, hashes)
-        rows = self.used.searchsorted(hashes).astype(np.int32)
-        found = self.used.take(rows, mode="clip") == hashes if len(self.used) else False
-        return Ragged(offsets, np.where(found, rows, np.int32(-1)))
+        hashes = hash_ngrams(words, self.min_n, self.max_n, self.buckets)
+        if not self.max_n or len(self.used) == self.buckets:
+            return hashes
+        return Ragged(hashes.offsets, _places(hashes.values, *self._directory))
 
     def bags(self, vocabulary: Sequence[str]) -> Ragged:
         """Each word's own row, then its n-grams' rows, in a table that has the words first."""

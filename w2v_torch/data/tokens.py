@@ -6,8 +6,9 @@ tokenizer's pattern runs once for each of those.
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, count
 from typing import Any
 
@@ -22,6 +23,9 @@ from w2v_torch.data.tokenizer import MAX_TOKEN, Tokenizer
 from w2v_torch.errors import W2VError
 from w2v_torch.jit import jit
 
+_SHORT = 2_000  # characters; so little text has few repeats to find
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+
 
 @dataclass
 class Tokens:
@@ -31,9 +35,12 @@ class Tokens:
     types: list[str]
     overlong: int = 0
 
+    def numbers(self, numbers: Iterable[int]) -> np.ndarray:
+        """A number of the caller's for each type, as a table in which `END` finds itself."""
+        return np.fromiter(chain(numbers, [END]), np.int32, len(self.types) + 1)
+
     def renumbered(self, numbers: Iterable[int]) -> np.ndarray:
-        """The ids, with a number of the caller's for each type."""
-        return np.fromiter(chain(numbers, [END]), np.int32, len(self.types) + 1).take(self.ids)
+        return self.numbers(numbers).take(self.ids)
 
     def documents(self) -> Ragged:
         ends = np.flatnonzero(self.ids == END)
@@ -48,20 +55,13 @@ class Tokens:
         chosen = np.random.default_rng(0).choice(size, math.ceil(share * size), replace=False)
         return Tokens(documents.concatenate(np.sort(chosen)), self.types)
 
-    def slabs(self, size: int) -> Iterator["Tokens"]:
-        """Runs of whole documents with about `size` tokens, each with only the types it uses."""
+    def slabs(self, size: int) -> list[np.ndarray]:
+        """The ids, in runs of whole documents with about `size` tokens."""
         if len(self.ids) <= size:
-            yield self
-            return
+            return [self.ids]
         offsets = self.documents().offsets
-        cuts = np.unique(
-            offsets[offsets.searchsorted([*range(0, len(self.ids), size), len(self.ids)])]
-        )
-        for ids in np.split(self.ids, cuts[1:-1]):
-            used = np.flatnonzero(np.bincount(ids + 1)[1:])
-            number = np.full(len(self.types) + 1, END, np.int32)
-            number[used] = np.arange(len(used))
-            yield Tokens(number.take(ids), [self.types[at] for at in used.tolist()])
+        cuts = np.unique(offsets[offsets.searchsorted(np.arange(size, len(self.ids), size))])
+        return np.split(self.ids, cuts[cuts < len(self.ids)])
 
 
 def numbering() -> defaultdict[Any, int]:
@@ -71,8 +71,8 @@ def numbering() -> defaultdict[Any, int]:
 
 def tokenize(documents: Iterable[Any], tokenizer: Tokenizer, threads: int = 1) -> Tokens:
     """Texts, or lists of tokens to be taken as they are."""
-    blocks = document_blocks(documents)
-    parts = list(map_ahead(lambda block: tokenize_block(block, tokenizer), blocks, threads))
+    split = partial(tokenize_block, tokenizer=tokenizer)
+    parts = list(map_ahead(split, document_blocks(documents), threads))
     if len(parts) == 1:
         tokens = parts[0]
     else:
@@ -114,17 +114,23 @@ def _number_lists(lists: list[Sequence[str]]) -> Tokens:
 
 
 def _split_text(text: str, tokenizer: Tokenizer) -> Tokens:
+    if len(text) < _SHORT:
+        return _number_tokens(tokenizer.split(text))
     data = np.frombuffer(text.encode("utf-8", "surrogatepass") + b" ", np.uint8)
     pieces, distinct = _distinct_pieces(data)
-    found = tokenizer.split(distinct.tobytes().decode("utf-8", "surrogatepass"))
-    index = numbering()
-    index["\n"] = END
-    numbers = np.fromiter(map(index.__getitem__, found), np.int32, len(found))
-    numbers = np.append(np.int32(END), numbers)  # piece 0 is the line break
+    found = _number_tokens(tokenizer.split(distinct.tobytes().decode("utf-8", "surrogatepass")))
+    numbers = np.append(np.int32(END), found.ids)  # piece 0 is the line break
     is_kept = numbers != END
     is_kept[0] = True
-    by_piece = Ragged(np.append(0, np.flatnonzero(numbers == END) + 1), numbers).keep(is_kept)
-    return Tokens(by_piece.concatenate(pieces), list(index)[1:])
+    by_piece = Tokens(numbers, found.types).documents().keep(is_kept)
+    return Tokens(by_piece.concatenate(pieces), found.types)
+
+
+def _number_tokens(tokens: list[str]) -> Tokens:
+    index = numbering()
+    index["\n"] = END
+    ids = np.fromiter(map(index.__getitem__, tokens), np.int32, len(tokens))
+    return Tokens(ids, list(index)[1:])
 
 
 @jit
@@ -142,9 +148,7 @@ def _distinct_pieces(data: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     code = np.uint64(0)
     for at, byte in enumerate(data):
         if byte > 32:
-            code = (code ^ (code >> np.uint64(32)) ^ np.uint64(byte)) * np.uint64(
-                0x9E3779B97F4A7C15
-            )
+            code = (code ^ (code >> np.uint64(32)) ^ np.uint64(byte)) * _MIX
             continue
         if at > start:
             slot = np.int64(code >> np.uint64(64 - bits))

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 MAX_ANSWERS = 100  # labels for one row, unless the caller asks for more
 _ROWS = 50_000  # predicted at a time
+_CORES = usable_cores()
 
 
 def softmax(scores: np.ndarray) -> np.ndarray:
@@ -71,15 +72,16 @@ class Classifier(Saved):
         """The SciPy sparse rows that `module` takes. A row is empty if nothing in it is known."""
         return self.featurizer(self._texts(texts)[0], _CORES)
 
-    def _probabilities(self, rows: Any) -> np.ndarray:
-        return softmax((rows @ self.weight + self.bias) / self.temperature)
+    def _probabilities(self, products: np.ndarray) -> np.ndarray:
+        return softmax((products + self.bias) / self.temperature)
 
     def batches(self, texts: Texts) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Probabilities, and counts of known features. A row with none gets the prior."""
         step = max(1, min(_ROWS, 20_000_000 // len(self.labels)))
         for start in range(0, len(texts), step):
-            rows = self.features(texts[start : start + step])
-            probabilities, known = self._probabilities(rows), rows.indptr[1:] - rows.indptr[:-1]
+            some = texts[start : start + step]
+            products, known = self.featurizer.multiply(some, self.weight, _CORES)
+            probabilities = self._probabilities(products)
             probabilities[known == 0] = self.prior
             yield probabilities, known
 
@@ -180,9 +182,6 @@ class Classifier(Saved):
             weight=arrays["weight"] if "weight" in arrays else weights["weight"],
             bias=arrays["bias"], prior=arrays["prior"], weights=weights, **checkpoint.values,
         )  # fmt: skip
-
-
-_CORES = usable_cores()
 
 
 def _featurizer_to_checkpoint(featurizer: Featurizer) -> Checkpoint:

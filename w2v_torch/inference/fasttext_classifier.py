@@ -55,6 +55,10 @@ class _Bags:
         shares = (1 / np.bincount(line)[line]).astype(np.float32)
         return csr_array((shares, (line, row)), (len(lines), len(self.file.inputs)))
 
+    def multiply(self, texts: Texts, weight: np.ndarray, threads: int) -> tuple[Any, np.ndarray]:
+        rows = self(texts)
+        return rows @ weight, np.diff(rows.indptr)
+
     def name(self, column: int) -> str:
         words = self.file.words
         return words[column] if column < len(words) else f"bucket {column - len(words)}"
@@ -70,8 +74,8 @@ class FastTextClassifier(Classifier):
             labels, _Bags(file), file.inputs, np.zeros(len(labels)), counts / counts.sum()
         )
 
-    def _probabilities(self, rows: Any) -> np.ndarray:
-        scores = ((rows @ self.file.inputs) @ self.file.outputs.T).astype(float)
+    def _probabilities(self, products: np.ndarray) -> np.ndarray:
+        scores = (products @ self.file.outputs.T).astype(float)
         loss = self.file.arguments.loss
         if loss == fasttext.SOFTMAX:
             return softmax(scores)
