@@ -6,10 +6,11 @@ import pytest
 import torch
 from scipy import sparse
 from scipy.spatial.distance import jensenshannon
+from threadpoolctl import threadpool_info
 
 import w2v_torch as w2v
 from tests.support import python, topical
-from w2v_torch.inference import similarity
+from w2v_torch.inference import search
 
 WORDS = [f"w{n}" for n in range(300)]
 TABLE = np.random.default_rng(0).normal(size=(300, 9)).astype(np.float32)
@@ -30,7 +31,7 @@ def test_the_lectures_cosines():
 
 @pytest.mark.parametrize("block", [1 << 21, 37])
 def test_queries_agree_with_gensim(block, monkeypatch):
-    monkeypatch.setattr(similarity, "_BLOCK", block)
+    monkeypatch.setattr(search, "_BLOCK", block)
     theirs = pytest.importorskip("gensim").models.KeyedVectors(9)
     theirs.add_vectors(WORDS, TABLE)
     assert_same_ranking(
@@ -47,6 +48,30 @@ def test_queries_agree_with_gensim(block, monkeypatch):
     )
     for word, ranking in zip(WORDS, VECTORS.most_similar_batch(WORDS[:20], k=4), strict=False):
         assert_same_ranking(ranking, theirs.most_similar(word, topn=4))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_search_finds_what_a_full_sort_finds(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    monkeypatch.setattr(search, "_BLOCK", int(rng.integers(50, 5_000)))
+    monkeypatch.setattr(search, "_SHARED_FROM", seed % 2 * 10**9)
+    rows, count, k = rng.choice([3, 200, 9_000]), rng.integers(1, 40), int(rng.integers(1, 30))
+    table, queries = (rng.integers(-3, 4, (n, 4)).astype(np.float32) for n in (rows, count))
+    scores = queries @ table.T  # whole numbers, with many ties
+    for found, values in [
+        search.best_products(table, queries, k),
+        map(np.array, zip(*(search.best(row, k) for row in scores), strict=True)),
+    ]:
+        np.testing.assert_array_equal(values, -np.sort(-scores)[:, :k])
+        np.testing.assert_array_equal(values, np.take_along_axis(scores, found, axis=1))
+        assert all(len(set(row)) == len(row) for row in found)
+
+
+def test_overlapping_searches_give_numpy_its_threads_back():
+    before = threadpool_info()
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(VECTORS.most_similar_batch, [WORDS] * 40))
+    assert threadpool_info() == before
 
 
 def test_asking_for_more_neighbours_than_there_are():
@@ -72,6 +97,8 @@ def test_measures_follow_the_lectures_formulas(store, measure, formula):
         key=lambda pair: -pair[1],
     )
     assert_same_ranking(vectors.most_similar("w0", measure=measure), expected[:10])
+    batch = vectors.most_similar_batch(["w0", "w1"], measure=measure)
+    assert_same_ranking(batch[0], expected[:10])
     assert vectors.similarity("w0", expected[0][0], measure) == pytest.approx(
         expected[0][1], rel=1e-4
     )

@@ -142,7 +142,7 @@ def read_sheets(path: Path) -> Iterator[list[Row]]:
 
     with open_bytes(path) as file:
         try:
-            book = CalamineWorkbook.from_filelike(io.BytesIO(file.read()))
+            book = CalamineWorkbook.from_filelike(io.BytesIO(file.read()), load_merged_cells=False)
             for name in book.sheet_names:
                 yield [list(map(shown, row)) for row in book.get_sheet_by_name(name).to_python()]
         except CalamineError as error:

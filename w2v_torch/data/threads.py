@@ -1,10 +1,13 @@
 """Work on several cores at once, for functions that release the GIL."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
 from itertools import chain, islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -24,3 +27,34 @@ def map_ahead(function: Callable[[T], U], items: Iterable[T], threads: int) -> I
             if len(running) > threads:
                 yield running.popleft().result()
         yield from (future.result() for future in running)
+
+
+class _BlasLimit:
+    """The limit holds for the whole process, so callers that overlap must share one."""
+
+    lock = threading.Lock()
+    holders = 0
+    limiter: Any = None
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """NumPy's own threads spin for a while after each product, in the way of ours."""
+    with _BlasLimit.lock:
+        if not _BlasLimit.holders:
+            _BlasLimit.limiter = _blas().limit(limits=1)
+        _BlasLimit.holders += 1
+    try:
+        yield
+    finally:
+        with _BlasLimit.lock:
+            _BlasLimit.holders -= 1
+            if not _BlasLimit.holders:
+                _BlasLimit.limiter.restore_original_limits()

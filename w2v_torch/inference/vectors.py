@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from itertools import chain
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,8 @@ import numpy as np
 from w2v_torch.data.tokenizer import Tokenizer
 from w2v_torch.errors import UnknownWordError, W2VError, did_you_mean
 from w2v_torch.inference.saved import Saved, check_k
-from w2v_torch.inference.similarity import Scorer, Table, dense, top_k, unit
+from w2v_torch.inference.search import best, best_products
+from w2v_torch.inference.similarity import PRODUCTS, Table, dense, direction
 from w2v_torch.storage.checkpoint import Checkpoint
 
 if TYPE_CHECKING:
@@ -23,7 +24,9 @@ if TYPE_CHECKING:
 
 Ranking = list[tuple[str, float]]
 Query = str | np.ndarray | Sequence[str | np.ndarray]
-_QUERIES = 1024  # searched together
+Rows = Sequence[int | None]
+_QUERY_NUMBERS = 1 << 24  # in the queries that are searched together
+_CSR = ("data", "indices", "indptr")
 
 
 @dataclass(eq=False, repr=False)
@@ -40,6 +43,10 @@ class Vectors(Saved):
         self.vectors = np.asarray(self.vectors) if isinstance(self.vectors, list) else self.vectors
         if self.vectors.dtype != np.float32:
             self.vectors = self.vectors.astype(np.float32)
+        if hasattr(self.vectors, "tocsr"):
+            from scipy.sparse import csr_array
+
+            self.vectors = csr_array(self.vectors)  # a `csr_matrix` has other rules
         if self.vectors.ndim != 2 or self.vectors.shape[0] != len(self.words):
             raise W2VError(f"{len(self.words)} words do not fit vectors of {self.vectors.shape}")
 
@@ -93,21 +100,20 @@ class Vectors(Saved):
         raise UnknownWordError(f"{word!r} is not in the vocabulary{hint}")
 
     def similarity(self, a: str, b: str, measure: str = "cosine") -> float:
-        self.table.check(measure)
-        if measure != "cosine":
-            return float(Table(self[b][None]).scorer(self[a][None], measure)(slice(1))[0, 0])
         v, w = self[a], self[b]
-        return max(-1.0, min(float(v @ w) / (float(v @ v) * float(w @ w) or 1) ** 0.5, 1.0))
+        if measure == "cosine":
+            return max(-1.0, min(float(v @ w) / (float(v @ v) * float(w @ w) or 1) ** 0.5, 1.0))
+        self.table.check(measure)
+        return float(Table(w[None]).scores(v, measure)[0])
 
     def most_similar(
         self, positive: Query = (), negative: Query = (), *, k: int = 10, measure: str = "cosine"
     ) -> Ranking:
         """The words nearest to the positive words or vectors less the negative ones."""
-        return self.most_similar_batch([positive], [negative], k=k, measure=measure)[0]
-
-    def analogy(self, a: str, b: str, c: str, *, k: int = 10, method: str = "add") -> Ranking:
-        """`a` is to `b` as `c` is to what? By 3CosAdd (`add`) or 3CosMul (`mul`)."""
-        return self.most_similar_batch([[b, c]], [a], k=k, method=method)[0]
+        check_k(k)
+        query, asked = self._query(positive, negative, measure)
+        rows, scores = best(self.table.scores(query, measure), k + len(asked))
+        return self._ranking(rows.tolist(), scores.tolist(), asked, k, measure == "cosine")
 
     def most_similar_batch(
         self,
@@ -116,57 +122,64 @@ class Vectors(Saved):
         *,
         k: int = 10,
         measure: str = "cosine",
-        method: str = "add",
     ) -> list[Ranking]:
         """`most_similar` for many queries at once, which is many times faster."""
         check_k(k)
-        plus = [_terms(query) for query in positives]
-        minus = [[]] * len(plus) if negatives is None else [_terms(query) for query in negatives]
-        queries = list(zip(plus, minus, strict=True))
+        positives = list(positives)
+        negatives = [()] * len(positives) if negatives is None else negatives
+        pairs = zip(positives, negatives, strict=True)
+        if measure not in PRODUCTS or len(positives) < 2:
+            return [self.most_similar(*pair, k=k, measure=measure) for pair in pairs]
         rankings: list[Ranking] = []
-        for start in range(0, len(queries), _QUERIES):
-            some = queries[start : start + _QUERIES]
-            asked = [
-                [self.find(t) for t in a + b if not isinstance(t, np.ndarray)] for a, b in some
-            ]
-            excluded = [[at for at in rows if at is not None] for rows in asked]
-            rows, scores = top_k(self._scorer(some, measure, method), len(self), k, excluded)
-            if measure == "cosine" and method == "add":
-                scores = np.where(scores > -np.inf, scores.clip(-1, 1), scores)
-            rankings += map(self._ranking, rows, scores)
+        while some := list(islice(pairs, _QUERY_NUMBERS // self.dim + 1)):
+            queries, asked = zip(*(self._query(*pair, measure) for pair in some), strict=True)
+            table, most = self.table.factor(measure), k + max(map(len, asked))
+            rows, scores = best_products(table, np.array(queries), most)
+            found = zip(rows.tolist(), scores.tolist(), asked, strict=True)
+            rankings += [self._ranking(*one, k, measure == "cosine") for one in found]
         return rankings
 
-    def _ranking(self, rows: np.ndarray, scores: np.ndarray) -> Ranking:
-        pairs = zip(rows.tolist(), scores.tolist(), strict=True)
-        return [(self.words[at], score) for at, score in pairs if score > -np.inf]
-
-    def _scorer(
-        self, queries: list[tuple[list[Any], list[Any]]], measure: str, method: str
-    ) -> Scorer:
-        if not all(plus or minus for plus, minus in queries):
-            raise W2VError("a query needs at least one word")
-        terms = chain.from_iterable(plus + minus for plus, minus in queries)
-        vectors = [term if isinstance(term, np.ndarray) else self[term] for term in terms]
-        if any(vector.shape != (self.dim,) for vector in vectors):
-            raise W2VError(f"a vector in a query must have {self.dim} dimensions")
-        stacked = np.array(vectors, np.float32)
-        signs = np.array([[s] for a, b in queries for s in [1] * len(a) + [-1] * len(b)], "f4")
-        starts = np.cumsum([0] + [len(plus) + len(minus) for plus, minus in queries[:-1]])
+    def analogy(self, a: str, b: str, c: str, *, k: int = 10, method: str = "add") -> Ranking:
+        """`a` is to `b` as `c` is to what? By 3CosAdd (`add`) or 3CosMul (`mul`)."""
         if method == "add":
-            stacked = unit(stacked) if measure == "cosine" else stacked
-            return self.table.scorer(np.add.reduceat(stacked * signs, starts), measure)
-        if method != "mul" or measure != "cosine":
-            raise W2VError("the method is `add`, or `mul` with the cosine")
-        cosines = self.table.scorer(stacked, measure)
+            return self.most_similar([b, c], a, k=k)
+        if method != "mul":
+            raise W2VError(f"method {method!r} is not add or mul")
+        check_k(k)
+        to_a, to_b, to_c = ((1 + self.table.unit @ direction(self[w])) / 2 for w in (a, b, c))
+        rows, scores = best(to_b * to_c / (to_a + 1e-6), k + 3)
+        return self._ranking(rows.tolist(), scores.tolist(), list(map(self.find, (a, b, c))), k)
 
-        def multiplied(rows: slice) -> np.ndarray:
-            shifted = (1 + cosines(rows)) / 2
-            over, under = (np.where(signs == sign, shifted, 1) for sign in (1, -1))
-            return np.asarray(
-                np.multiply.reduceat(over, starts) / (np.multiply.reduceat(under, starts) + 1e-6)
-            )
+    def _query(self, positive: Query, negative: Query, measure: str) -> tuple[np.ndarray, Rows]:
+        """The vector to look for, and the rows of the words that it was made from."""
+        plus, minus = _terms(positive), _terms(negative)
+        if not plus and not minus:
+            raise W2VError("a query needs at least one word")
+        vectors, asked = zip(*[self._term(term, measure) for term in plus + minus], strict=True)
+        if len(vectors) == len(plus) == 1:
+            return vectors[0], asked
+        total = np.asarray(sum(vectors[: len(plus)]) - sum(vectors[len(plus) :]))
+        return direction(total) if measure == "cosine" else total, asked
 
-        return multiplied
+    def _term(self, term: Any, measure: str) -> tuple[np.ndarray, int | None]:
+        if isinstance(term, np.ndarray):
+            if term.shape != (self.dim,) or not np.isfinite(term).all():
+                raise W2VError(f"a vector in a query must have {self.dim} finite numbers")
+            vector, at = term.astype(np.float32), None
+        elif (at := self.find(term)) is None:
+            vector = self._from_subwords(str(term))
+        else:
+            return dense(self.table.factor(measure)[at]), at
+        return direction(vector) if measure == "cosine" else vector, at
+
+    def _ranking(
+        self, rows: list[int], scores: list[float], asked: Rows, k: int, are_cosines: bool = False
+    ) -> Ranking:
+        words, pairs = self.words, zip(rows, scores, strict=True)
+        ranking = [(words[at], score) for at, score in pairs if at not in asked][:k]
+        if are_cosines and ranking and (ranking[0][1] > 1 or ranking[-1][1] < -1):  # by rounding
+            return [(word, max(-1.0, min(score, 1.0))) for word, score in ranking]
+        return ranking
 
     def embed(self, documents: Iterable[Any]) -> np.ndarray:
         """The mean vector of each document's words; zeros if it has none that we know."""
@@ -213,9 +226,8 @@ class Vectors(Saved):
         check_k(k)
         if "topic_words" not in self.weights:
             raise W2VError("only model=topics has topics")
-        table = self.weights["topic_words"]
-        rows = np.argsort(-table, kind="stable")[:, :k]
-        return list(map(self._ranking, rows, np.take_along_axis(table, rows, axis=1)))
+        found = (best(topic, k) for topic in self.weights["topic_words"])
+        return [self._ranking(rows.tolist(), scores.tolist(), (), k) for rows, scores in found]
 
     def to_embedding(self, freeze: bool = False) -> "nn.Embedding":
         import torch
@@ -271,15 +283,12 @@ class Vectors(Saved):
             min_n, max_n, buckets = values["subwords"]
             subwords = Subwords(min_n, max_n, buckets, arrays.pop("subwords"))
         counts, tokenizer = arrays.pop("counts", None), Tokenizer.from_dict(values["tokenizer"])
-        return cls(
-            values["words"], vectors, counts, tokenizer, subwords, arrays, values["settings"]
-        )
-
-
-_CSR = ("data", "indices", "indptr")
+        words, settings = values["words"], values["settings"]
+        return cls(words, vectors, counts, tokenizer, subwords, arrays, settings)
 
 
 def _terms(query: Any) -> list[Any]:
-    if isinstance(query, np.ndarray) and query.dtype.kind == "f" and query.ndim == 1:
+    if isinstance(query, str):
         return [query]
-    return [query] if isinstance(query, str) or not isinstance(query, Iterable) else list(query)
+    is_vector = isinstance(query, np.ndarray) and query.dtype.kind == "f" and query.ndim == 1
+    return list(query) if hasattr(query, "__iter__") and not is_vector else [query]

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from threadpoolctl import threadpool_limits
 
 from w2v_torch.config import Settings, preset
 from w2v_torch.data import datasets, files
@@ -17,6 +16,7 @@ from w2v_torch.data.corpus import Corpus, encode_corpus
 from w2v_torch.data.sampler import default_subsample
 from w2v_torch.data.sources import is_path
 from w2v_torch.data.tables import TABLE_SUFFIXES
+from w2v_torch.data.threads import one_blas_thread
 from w2v_torch.errors import W2VError
 from w2v_torch.inference.exchange import write_projector
 from w2v_torch.inference.language_model import SENTENCE_END, UNKNOWN, LanguageModel
@@ -185,8 +185,7 @@ def _machine(settings: Settings, launched: bool) -> Iterator[Ranks]:
     earlier = torch.get_num_threads()
     torch.set_num_threads(settings.threads)
     try:
-        # NumPy's BLAS threads would spin for a while after each product, in the kernels' way.
-        with torch.enable_grad(), threadpool_limits(1, user_api="blas"):
+        with torch.enable_grad(), one_blas_thread():
             yield Ranks.join(device) if launched else Ranks(device)
     except torch.OutOfMemoryError:
         raise W2VError(

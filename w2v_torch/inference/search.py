@@ -1,0 +1,64 @@
+"""The rows with the highest scores: for one query, and for many at once."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from w2v_torch.config import usable_cores
+from w2v_torch.data.threads import map_ahead, one_blas_thread
+
+_BLOCK = 1 << 19  # scores held at a time, so that they stay in the cache
+_QUERIES = 512  # on one thread at a time
+_SHARED_FROM = 1 << 22  # scores in all; for fewer, threads take longer to start than to help
+_GROUPS = 256
+
+Best = tuple[np.ndarray, np.ndarray]  # rows and their scores, best first
+
+
+def best(scores: np.ndarray, k: int) -> Best:
+    if len(scores) < 32 * max(_GROUPS, k):
+        rows = scores.argpartition(-k)[-k:] if k < len(scores) else np.arange(len(scores))
+    else:
+        rows = np.flatnonzero(scores >= _floor(scores, k))
+    rows = rows[scores[rows].argsort()[: -k - 1 : -1]]
+    return rows, scores[rows]
+
+
+def best_products(table: Any, queries: np.ndarray, k: int) -> Best:
+    """`best(table @ query, k)` for each query, as two arrays of (queries, k)."""
+    threads = usable_cores() if table.shape[0] * len(queries) >= _SHARED_FROM else 1
+    parts = np.array_split(queries, threads * -(-len(queries) // (threads * _QUERIES)))
+    search = partial(_stream, table, k=min(k, table.shape[0]))
+    with one_blas_thread():
+        rows, scores = zip(*map_ahead(search, filter(len, parts), threads), strict=True)
+    return np.concatenate(rows), np.concatenate(scores)
+
+
+def _stream(table: Any, queries: np.ndarray, k: int) -> Best:
+    """Go through the table a block at a time. Few scores beat a query's k best so far."""
+    size, count, columns = table.shape[0], len(queries), queries.T.copy()
+    step = max(_BLOCK // count, k)
+    found: list[tuple[np.ndarray, ...]] = []  # queries, rows and scores that may be among the best
+    for start in range(0, size, step):
+        scores = table[start : start + step] @ columns
+        if not start:
+            floor = _floor(scores, k)
+        hopeful = np.flatnonzero(scores >= floor)
+        row, query = np.divmod(hopeful, count)
+        found.append((query, start + row, scores.take(hopeful)))
+        if not start or start + step >= size or sum(len(q) for q, *_ in found) >= 2 * k * count:
+            query, row, score = map(np.concatenate, zip(*found, strict=True))
+            order = np.argsort(-score)
+            order = order[query[order].astype(np.uint16).argsort(kind="stable")]  # a radix sort
+            kept = order[query[order].searchsorted(np.arange(count))[:, None] + np.arange(k)]
+            found = [(query[kept].ravel(), row[kept].ravel(), score[kept].ravel())]
+            floor = np.nextafter(score[kept[:, -1]], np.inf)
+    return row[kept], score[kept]
+
+
+def _floor(scores: np.ndarray, k: int) -> np.ndarray:
+    """A score that k rows reach. It is found among the maxima of groups, which is quicker."""
+    groups = min(len(scores), max(_GROUPS // scores[0].size, 4 * k))
+    whole = scores[: len(scores) // groups * groups].reshape(-1, groups, *scores.shape[1:])
+    return np.partition(whole.max(axis=0), -k, axis=0)[-k]
