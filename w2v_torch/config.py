@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterator, Mapping
 from dataclasses import Field, asdict, dataclass, field, fields
 from functools import cache
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
@@ -136,6 +137,7 @@ KEYS: dict[str, Field[Any]] = {
     for entry in fields(section)
     if entry.metadata
 }
+_DEFAULTS = Settings()
 _IDENTITY = ("model.name", "model.kind", "model.rates", "data.name", "optimizer.name")
 _CLASSIFIER_KEYS = (
     "data.label_column",
@@ -262,7 +264,6 @@ def _checked(name: str, value: Any) -> Any:
 def _check_together(settings: Settings) -> None:
     """Refuse what the chosen model would have to ignore."""
     model, optimizer = settings.model, settings.optimizer
-    values, defaults = dict(flatten(asdict(settings))), dict(flatten(asdict(Settings())))
     unused = [] if model.kind == "classifier" else [*_CLASSIFIER_KEYS]
     if not model.rates:
         unused += [*_DESCENT_KEYS, "trainer.backend"]
@@ -270,8 +271,8 @@ def _check_together(settings: Settings) -> None:
     if not model.rates or model.kind != "vectors":
         unused += ["init"]
     for name in unused:
-        if values[name] != defaults[name]:
-            shown = f"{name.removesuffix('.name')}={values[name]}"
+        if (value := attrgetter(name)(settings)) != attrgetter(name)(_DEFAULTS):
+            shown = f"{name.removesuffix('.name')}={value}"
             raise W2VError(f"{shown} does not apply to model={model.name}")
     if model.rates:
         optimizer.name = preset("optimizer", optimizer.name or next(iter(model.rates)))["name"]

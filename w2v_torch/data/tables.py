@@ -142,9 +142,10 @@ def read_sheets(path: Path) -> Iterator[list[Row]]:
 
     with open_bytes(path) as file:
         try:
-            book = CalamineWorkbook.from_filelike(io.BytesIO(file.read()), load_merged_cells=False)
+            book = CalamineWorkbook.from_filelike(io.BytesIO(file.read()))
             for name in book.sheet_names:
-                yield [list(map(shown, row)) for row in book.get_sheet_by_name(name).to_python()]
+                sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+                yield [list(map(shown, row)) for row in sheet.to_python()]
         except CalamineError as error:
             raise W2VError(f"cannot read {path} as a workbook: {error}") from None
 

@@ -1,6 +1,8 @@
 """What the classifiers share: each gives label y the score x · weight[:, y] + bias[y]."""
 
+import warnings
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import torch
@@ -19,7 +21,7 @@ class SparseRows(NamedTuple):
 
     @classmethod
     def of(cls, rows: Any) -> "SparseRows":
-        """From a SciPy CSR array, or a dense or sparse tensor."""
+        """From a SciPy sparse array, or a dense or sparse tensor."""
         if isinstance(rows, SparseRows):
             return rows
         if isinstance(rows, Tensor):
@@ -27,6 +29,7 @@ class SparseRows(NamedTuple):
             row, columns = entries.indices()
             offsets = torch.searchsorted(row, torch.arange(len(rows) + 1, device=rows.device))
             return cls(columns, offsets, entries.values())
+        rows = rows.tocsr()
         return cls(
             torch.tensor(rows.indices).long(),
             torch.tensor(rows.indptr).long(),
@@ -37,23 +40,41 @@ class SparseRows(NamedTuple):
         return SparseRows(*(part.to(device, non_blocking=True) for part in self))
 
 
-class _ScipyProduct(torch.autograd.Function):
-    """For a whole data set at once, several times faster than `embedding_bag`, which sorts."""
+class CsrRows:
+    """Many rows on the CPU, for which a CSR product is far faster than `embedding_bag`."""
 
+    def __init__(self, rows: Any, dtype: torch.dtype) -> None:
+        self.rows, self.dtype = rows, dtype
+        self.matrix = self._tensor(rows)
+
+    @cached_property
+    def transposed(self) -> Tensor:
+        """For the gradient. torch would work it out again at every step."""
+        return self._tensor(self.rows.T.tocsr())
+
+    def _tensor(self, rows: Any) -> Tensor:
+        parts = map(torch.from_numpy, (rows.indptr, rows.indices, rows.data))
+        with warnings.catch_warnings(action="ignore"):  # that the layout is in beta
+            return torch.sparse_csr_tensor(*parts, size=rows.shape, dtype=self.dtype)
+
+
+class _CsrProduct(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, rows: Any, weight: Tensor) -> Tensor:
+    def forward(context: Any, rows: CsrRows, weight: Tensor) -> Tensor:
         context.rows = rows
-        return torch.from_numpy(rows @ weight.detach().numpy())
+        return rows.matrix @ weight
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[None, Tensor]:
-        return None, torch.from_numpy(context.rows.T @ gradients[0].numpy())
+        return None, context.rows.transposed @ gradients[0]
 
 
 def product(rows: Any, weight: Tensor, sparse: bool = False) -> Tensor:
     """`rows @ weight`. With `sparse`, the gradient holds only the features that occur."""
-    if hasattr(rows, "indptr") and weight.is_cpu and weight.is_contiguous() and not sparse:
-        return _ScipyProduct.apply(rows, weight).to(weight.dtype)
+    if hasattr(rows, "tocsr") and weight.is_cpu and not sparse:
+        rows = CsrRows(rows.tocsr(), weight.dtype)
+    if isinstance(rows, CsrRows):
+        return _CsrProduct.apply(rows, weight)
     columns, offsets, values = SparseRows.of(rows).to(weight.device)
     return F.embedding_bag(
         columns, weight, offsets, mode="sum", sparse=sparse,

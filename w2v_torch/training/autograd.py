@@ -1,18 +1,20 @@
-"""The autograd steps: the module's own loss, `backward`, and torch's optimizers, on any device."""
+"""The autograd step: the module's own loss, `backward`, and torch's optimizers, on any device."""
 
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor, nn, optim
 
 from w2v_torch.storage.checkpoint import Checkpoint
 from w2v_torch.training.task import Step, Task
 
 
-class _TorchStep(Step):
+class TorchStep(Step):
+    """A step by torch's optimizers, whose state goes into the checkpoint."""
+
     name = "autograd"
-    optimizers: list[torch.optim.Optimizer]
+    optimizers: list[optim.Optimizer]
 
     def state(self) -> Checkpoint:
         arrays: dict[str, np.ndarray] = {}
@@ -25,15 +27,14 @@ class _TorchStep(Step):
             optimizer.load_state_dict(optimizer.state_dict() | {"state": dict(items)})
 
 
-class AutogradStep(_TorchStep):
+class AutogradStep(TorchStep):
     """A step costs time only for the rows that it touches, because their gradients are sparse."""
 
     def __init__(self, task: Task) -> None:
         self.task, self.kind = task, task.settings.optimizer.name
         self.decay = task.settings.optimizer.weight_decay or 0.0
-        self.chunk = max(
-            task.units_for(8 * task.minibatch), round(task.minibatch / task.examples_per_unit)
-        )
+        one_step = round(task.minibatch / task.examples_per_unit)
+        self.chunk = max(task.units_for(8 * task.minibatch), one_step)
         self.rates: dict[nn.Parameter, Tensor] = {}
         for name, rates in task.rates.items():
             if self.kind == "sgd":  # the others scale a row's step by its gradient anyway
@@ -41,12 +42,11 @@ class AutogradStep(_TorchStep):
             self.rates[task.module.get_parameter(name)] = torch.tensor(rates, device=task.device)
         sparse = [part.weight for part in task.module.modules() if getattr(part, "sparse", False)]
         dense = [p for p in task.module.parameters() if not any(p is other for other in sparse)]
-        if self.kind in ("adam", "adamw"):
-            groups = [(torch.optim.SparseAdam, sparse), (torch.optim.Adam, dense)]
-        else:
-            groups = [
-                (torch.optim.SGD if self.kind == "sgd" else torch.optim.Adagrad, sparse + dense)
-            ]
+        groups = {
+            "sgd": [(optim.SGD, sparse + dense)],
+            "adagrad": [(optim.Adagrad, sparse + dense)],
+            "adam": [(optim.SparseAdam, sparse), (optim.Adam, dense)],
+        }[self.kind.replace("adamw", "adam")]  # `_update` adds AdamW's decay
         self.optimizers = [make(parameters, lr=1.0) for make, parameters in groups if parameters]
 
     def __call__(self, batch: Any, lr: float) -> tuple[Any, Any]:
@@ -74,44 +74,6 @@ class AutogradStep(_TorchStep):
             optimizer.param_groups[0]["lr"] = lr
             optimizer.step()
             optimizer.zero_grad()
-
-
-class LbfgsStep(_TorchStep):
-    """An epoch is a few iterations on all the rows, in double precision. The rate stays put."""
-
-    chunks_per_round = (1, 1)
-
-    def __init__(self, task: Task) -> None:
-        self.task, self.chunk = task, task.units
-        lr = task.settings.optimizer.lr or 0.0
-        self.optimizers = [
-            torch.optim.LBFGS(
-                task.module.parameters(), lr, max_iter=5, max_eval=25, history_size=10,
-                tolerance_grad=1e-9, tolerance_change=1e-14, line_search_fn="strong_wolfe",
-            )
-        ]  # fmt: skip
-
-    def __call__(self, batch: Any, lr: float) -> tuple[Any, Any]:
-        [optimizer], decay = self.optimizers, self.task.settings.optimizer.weight_decay or 0.0
-        first = optimizer.param_groups[0]["params"][0]
-        if optimizer.state[first].get("rows", len(batch)) != len(batch):
-            optimizer.state.clear()  # the validation rows have joined, so the curvature is stale
-        optimizer.state[first]["rows"] = len(batch)
-        figures = torch.zeros(2, dtype=torch.float64, device=self.task.device)
-
-        def objective() -> Any:
-            optimizer.zero_grad()
-            figures.zero_()
-            value = 0.0
-            for loss in self.task.losses(batch):
-                part = (loss.total + decay * loss.penalty) / len(batch)
-                part.backward()
-                value += part.item()
-                figures.add_(torch.stack([loss.total.detach(), loss.predictions]))
-            return torch.tensor(value, dtype=torch.float64)
-
-        optimizer.step(objective)
-        return figures[0], figures[1]
 
 
 def _pack(value: Any, arrays: dict[str, np.ndarray]) -> Any:

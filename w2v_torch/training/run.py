@@ -27,9 +27,10 @@ from w2v_torch.models import MODELS
 from w2v_torch.storage import runs
 from w2v_torch.storage.checkpoint import FILE_NAME, load_checkpoint
 from w2v_torch.training import warm_start
-from w2v_torch.training.autograd import AutogradStep, LbfgsStep
+from w2v_torch.training.autograd import AutogradStep
 from w2v_torch.training.classifiers import prepare_classifier
 from w2v_torch.training.embeddings import EmbeddingTask
+from w2v_torch.training.lbfgs import LbfgsStep
 from w2v_torch.training.monitor import log_counted
 from w2v_torch.training.ranks import Ranks
 from w2v_torch.training.task import Step, Task
