@@ -12,7 +12,8 @@ import numpy as np
 import pytest
 import torch
 
-from w2v_torch.config import from_keywords
+from w2v_torch.config import DataSettings, from_keywords
+from w2v_torch.data.corpus import encode_corpus
 from w2v_torch.errors import W2VError
 from w2v_torch.training.monitor import Monitor
 from w2v_torch.training.run import prepare
@@ -45,6 +46,10 @@ def purity(vectors):
     """The share of each word's five nearest neighbours that are of its own topic."""
     near = [(topic, vectors.most_similar(word, k=5)) for topic in TOPICS for word in topic]
     return np.mean([other in topic for topic, ranking in near for other, _ in ranking])
+
+
+def encode(source, **settings):
+    return encode_corpus(source, DataSettings(**settings), threads=2)
 
 
 def make_task(data, labels=None, device="cpu", **keywords):

@@ -20,7 +20,7 @@ def train(data: Any = None, labels: Any = None, **keywords: Any) -> Any:
     `optimizer=`. Returns a `Vectors`, `Classifier` or `LanguageModel`. Nothing is written
     unless `out=` names a folder.
     """
-    if labels is not None:
+    if labels is not None or "label_column" in keywords:
         keywords.setdefault("model", "softmax_regression")
     if data is not None and "path" in keywords:
         raise W2VError("give the data or path=, not both")

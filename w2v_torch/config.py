@@ -71,15 +71,22 @@ class DataSettings:
     path: str | None = key(None, "a file, a folder or a glob; null: the `data=` choice")
     test_path: str | None = key(None, "data to score on when training is over")
     validation_path: str | None = key(None, "a classifier's validation rows; null: a split")
-    text_column: str | None = key(None, "a table's column of text; null: `text`")
+    text_column: str | None = key(None, "a table's column of text, or a+b; null: `text`")
     label_column: str | None = key(None, "a table's column of labels; null: `label`")
     pair_column: str | None = key(None, "a second text to compare with the first")
-    label_separator: str | None = key(None, "splits a cell into several labels")
+    label_separator: str | None = key(None, "splits a cell into several labels; none: never")
+    merge_labels: bool = key(True, "labels that differ only in letter case or spaces are one")
     min_count: int | None = key(None, "drop rarer words and features; null: by data size", 1)
-    tokenizer: Literal["words", "whitespace"] = key("words", "whitespace keeps tokens as written")
-    lowercase: bool | None = key(None, "null: true for `words`, false for `whitespace`")
+    tokenizer: Literal["words", "whitespace", "items"] = key(
+        "words", "the last two keep IDs as written, between spaces or between commas"
+    )
+    lowercase: bool | None = key(None, "null: true for `words` alone")
     encoding: str = key("utf-8", "of the text files")
     phrases: bool = key(False, "join collocations, as in new_york")
+
+    @property
+    def separator(self) -> str | None:
+        return None if self.label_separator == "none" else self.label_separator
 
 
 @dataclass
@@ -143,8 +150,13 @@ _CLASSIFIER_KEYS = (
     "data.label_column",
     "data.pair_column",
     "data.label_separator",
+    "data.merge_labels",
     "data.validation_path",
 )
+_OURS = {  # for gensim's and fastText's names
+    "vector_size": "dim", "size": "dim", "sg": "model", "ws": "window", "neg": "negatives",
+    "alpha": "lr", "iter": "epochs", "workers": "threads", "ns_exponent": "noise_exponent",
+}  # fmt: skip
 _DESCENT_KEYS = ("optimizer.name", "optimizer.lr", "optimizer.weight_decay", "trainer.epochs")
 
 
@@ -195,7 +207,8 @@ def from_keywords(keywords: Mapping[str, Any]) -> Settings:
     full = {name.split(".")[-1]: name for name in [*KEYS, *GROUPS]}
     for name in keywords:
         if name not in full:
-            raise W2VError(f"unknown keyword {name!r}{did_you_mean(name, full)}")
+            hint = f"; here it is {_OURS[name]!r}" if name in _OURS else did_you_mean(name, full)
+            raise W2VError(f"unknown keyword {name!r}{hint}")
     return resolve({full[name]: value for name, value in keywords.items()})
 
 
@@ -273,7 +286,8 @@ def _check_together(settings: Settings) -> None:
     for name in unused:
         if (value := attrgetter(name)(settings)) != attrgetter(name)(_DEFAULTS):
             shown = f"{name.removesuffix('.name')}={value}"
-            raise W2VError(f"{shown} does not apply to model={model.name}")
+            fix = "; for a classifier, add model=softmax_regression" * (name in _CLASSIFIER_KEYS)
+            raise W2VError(f"{shown} does not apply to model={model.name}{fix}")
     if model.rates:
         optimizer.name = preset("optimizer", optimizer.name or next(iter(model.rates)))["name"]
         if optimizer.name not in model.rates:

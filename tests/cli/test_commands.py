@@ -11,8 +11,12 @@ import yaml
 
 import w2v_torch as w2v
 from tests.support import ENVIRONMENT, LECTURE, ROOT, TOPICS, python, topical, write_lines
-from w2v_torch.cli.main import build_parsers, main
+from w2v_torch.cli.main import main
+from w2v_torch.cli.parsers import build_parsers
 from w2v_torch.config import KEYS, choices
+
+COUNTRIES = """britain germany italy spain russia belgium netherlands austria prussia japan portugal
+sardinia naples denmark sweden norway"""
 
 
 @pytest.fixture
@@ -29,24 +33,7 @@ def run(capsys):
 
 def test_with_no_arguments_it_learns_from_the_speeches(run):
     folder = re.search(r"saved: (.*)", run("train"))[1]
-    countries = {
-        "britain",
-        "germany",
-        "italy",
-        "spain",
-        "russia",
-        "belgium",
-        "netherlands",
-        "austria",
-        "prussia",
-        "japan",
-        "portugal",
-        "sardinia",
-        "naples",
-        "denmark",
-        "sweden",
-        "norway",
-    }
+    countries = set(COUNTRIES.split())
     assert len(countries & set(run("neighbors", folder, "France").split())) >= 4
     assert "liberty" in run("neighbors", folder, "freedom")
     assert json.loads(run("evaluate", folder, "--json"))["wordsim353.tsv"]["spearman"] > 0.3
@@ -85,6 +72,9 @@ def test_help_and_the_reference_cover_every_key_verb_and_name():
         ("data.path=empty.txt", "no words"),
         ("model=softmax_regression data.path=empty.txt", "rows"),
         ("corpus.txt", "data.path=corpus.txt"),
+        ("model.dim = 5", "no space"),
+        ("--epochs 3", "trainer.epochs=3"),
+        ("data.label_column=team", "model=softmax_regression"),
         pytest.param(
             "trainer.device=cuda",
             "no GPU",
@@ -126,19 +116,8 @@ def test_configs_of_ones_own(run):
     write_lines("mine/study.yaml", ["defaults: [{model: big}, _self_]", "seed: ${model.window}"])
     shown = yaml.safe_load(run("train", "--config-dir", "mine", "model=big", "--cfg", "job"))
     assert (shown["model"]["name"], shown["model"]["dim"]) == ("cbow", 300)
-    shown = yaml.safe_load(
-        run(
-            "train",
-            "-cd",
-            "mine",
-            "-cn",
-            "study",
-            "model.window=9",
-            "optimizer=adam",
-            "--cfg",
-            "job",
-        )
-    )
+    command = "train -cd mine -cn study model.window=9 optimizer=adam --cfg job"
+    shown = yaml.safe_load(run(*command.split()))
     assert (shown["model"]["dim"], shown["seed"], shown["optimizer"]["name"]) == (300, 9, "adam")
 
 
@@ -157,17 +136,29 @@ def test_predict_gives_one_row_for_each_input_row(run, monkeypatch):
     assert [len(row) for row in rows] == [4, 4, 4]
     assert (rows[0][0], rows[2][0]) == ("t0", "'=1+1")
     table = write_lines("new.csv", ["id;Body", *(f"1;{line}" for line in lines)])
-    answers = list(
-        map(
-            json.loads,
-            run(
-                "predict", "run", table, "--json", "--text-column", "body", "--explain"
-            ).splitlines(),
-        )
-    )
+    output = run("predict", "run", table, "--json", "--text-column", "body", "--explain")
+    answers = list(map(json.loads, output.splitlines()))
     assert [answer["known_features"] > 0 for answer in answers] == [True, False, True]
     assert answers[2]["label"] == "=1+1"
     assert TOPICS[1][0] in " ".join(answers[2]["features"])
+
+
+def test_predict_keeps_the_columns_that_say_which_row_it_answers(run):
+    classifier = w2v.train(*topical(100), out="run")
+    table = write_lines("new.csv", ["ID,text", f"007,{TOPICS[1][0]}", ",", f"=A1,{TOPICS[2][0]}"])
+    rows = [row.split("\t") for row in run("predict", "run", table, "--keep", "id").splitlines()]
+    assert [row[:2] for row in rows] == [["007", "t1"], ["'=A1", "t2"]]
+    last = run("predict", "run", table, "--keep", "id", "--json").splitlines()[-1]
+    assert json.loads(last)["kept"] == {"id": "=A1"}
+    assert classifier.predict(Path(table)) == ["t1", "t2"]
+
+
+def test_an_unknown_word_does_not_cost_the_others_their_answers(capsys):
+    w2v.train(LECTURE, epochs=1, out="run")
+    assert main(["neighbors", "run", "banana split", "great"]) == 1
+    output = capsys.readouterr()
+    assert "america" in output.out
+    assert "data.phrases=true" in output.err
 
 
 def test_export_replaces_nothing_unasked(run):
@@ -175,6 +166,7 @@ def test_export_replaces_nothing_unasked(run):
     Path("mine.vec").write_text("precious")
     assert "--force" in run("export", "run", "mine.vec", status=1)
     assert "itself" in run("export", "run", "run/model.safetensors", "--force", status=1)
+    assert ".vec" in run("export", "run", "mine.csv", status=1)
     run("export", "run", "mine.vec", "--force")
     assert len(w2v.load("mine.vec")) == 10
 

@@ -16,19 +16,14 @@ import pytest
 import torch
 
 import w2v_torch as w2v
-from tests.support import LECTURE, topical, write_lines
-from w2v_torch.config import DataSettings, ModelSettings
+from tests.support import LECTURE, encode, topical, write_lines
+from w2v_torch.config import ModelSettings
 from w2v_torch.data import corpus as corpus_module
 from w2v_torch.data import datasets, files
-from w2v_torch.data.corpus import encode_corpus
 from w2v_torch.data.device_sampler import DeviceSampler
 from w2v_torch.data.sampler import Sampler
 
 TEXT = "\n".join(LECTURE) + "\n"
-
-
-def encode(source, **settings):
-    return encode_corpus(source, DataSettings(**settings), threads=2)
 
 
 def lines_of(corpus):

@@ -57,6 +57,19 @@ def test_every_format_gives_the_same_rows():
         assert read(source) == ROWS
 
 
+def test_several_columns_make_one_text_unless_one_has_that_name():
+    frame = pd.DataFrame({"Body": ["b"], "label": ["x"], "Subject": ["a"], "Q+A": ["c"]})
+    frame.to_csv("t.csv")
+    frame.to_parquet("t.parquet")
+    frame.to_json("t.jsonl", orient="records", lines=True)
+    frame.to_excel("t.xlsx")
+    for source in ("t.csv", "t.parquet", "t.jsonl", "t.xlsx", frame):
+        assert read(source, text_column="subject+body") == [["a b", "x"]]
+        assert read(source, text_column="q+a") == [["c", "x"]]
+        with pytest.raises(w2v.W2VError, match="no column 'title'"):
+            read(source, text_column="title,body")
+
+
 def test_a_workbook_with_a_cover_sheet_and_a_title():
     book = openpyxl.Workbook()
     book.active.append(["About this export"])

@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from sklearn import metrics
+from sklearn.preprocessing import MultiLabelBinarizer
 
 import w2v_torch as w2v
 from tests.support import damaged, topical, write_lines
@@ -64,6 +65,7 @@ def test_similarity_files_as_people_save_them(lines):
         (["a,b,score", "c,d,", "e,f,2"], "line 2"),
         (["c d NaN", "e f 2"], "line 1"),
         (["a b 1", "c d high", "e f 2"], "line 2"),
+        (["a b c", "a b e f", "c d e f"], "line 1: expected four words"),
         ([""], "no rows"),
     ],
 )
@@ -93,3 +95,12 @@ def test_classifier_scores_are_scikit_learns_and_every_row_counts():
     assert report["confusion"] == metrics.confusion_matrix(labels, answers).tolist()
     precisions = metrics.precision_score(labels, answers, average=None, zero_division=0)
     np.testing.assert_allclose([row["precision"] for row in report["labels"].values()], precisions)
+
+
+def test_the_f1_of_sets_of_labels_is_scikit_learns():
+    (texts, first), (_, second) = topical(200), topical(200, seed=1)
+    labels = [{a, b} for a, b in zip(first, second, strict=True)]
+    classifier = w2v.train(texts, labels, epochs=2)
+    bits = MultiLabelBinarizer().fit(labels).transform
+    expected = metrics.f1_score(bits(labels), bits(classifier.predict(texts)), average="micro")
+    assert w2v.evaluate(classifier, texts, labels)["micro_f1"] == pytest.approx(expected)

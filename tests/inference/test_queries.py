@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_info
 import w2v_torch as w2v
 from tests.support import python, topical
 from w2v_torch.inference import search
+from w2v_torch.models import CBOW, FastText
 
 WORDS = [f"w{n}" for n in range(300)]
 TABLE = np.random.default_rng(0).normal(size=(300, 9)).astype(np.float32)
@@ -125,6 +126,23 @@ def test_documents_embeddings_and_the_choice_of_side():
     )
     both = vectors.module.input.weight + vectors.module.output.weight
     np.testing.assert_array_equal(vectors.using("sum").vectors, both.detach())
+
+
+@pytest.mark.parametrize("kind", [CBOW, FastText])
+def test_a_module_of_ones_own_becomes_vectors_that_it_cannot_change(kind):
+    module = kind(WORDS if kind is FastText else len(WORDS), 7)
+    expected = module.embed(torch.arange(len(WORDS))).detach().clone()
+    w2v.Vectors.from_module(module, WORDS).save("own.safetensors")
+    copies = [w2v.load("own.safetensors")]
+    if kind is CBOW:
+        table = module.input.weight
+        copies += [w2v.Vectors(WORDS, one) for one in (module.input, table, table.detach().numpy())]
+    module.input.weight.data += 1
+    for vectors in copies:
+        np.testing.assert_allclose(vectors.vectors, expected, atol=1e-6)
+    np.testing.assert_allclose(
+        copies[0].module.embed(torch.arange(3)).data, expected[:3], atol=1e-6
+    )
 
 
 def test_queries_do_not_import_torch():

@@ -83,4 +83,6 @@ def test_a_run_is_never_overwritten_and_without_out_nothing_is_written(tmp_path)
     first = w2v.train(LECTURE, epochs=1, out="run")
     with pytest.raises(w2v.W2VError, match="already holds a run"):
         w2v.train(LECTURE, epochs=2, out="run")
+    with pytest.raises(w2v.W2VError, match="already holds a run"):
+        w2v.Vectors(["a"], np.eye(1)).save("run")
     np.testing.assert_array_equal(w2v.load("run").vectors, first.vectors)

@@ -6,14 +6,21 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from w2v_torch.cli.query import printable
+from w2v_torch.cli.main import printable
+from w2v_torch.cli.parsers import READING_OPTIONS
 from w2v_torch.errors import W2VError
 from w2v_torch.evaluation.report import describe, score
 from w2v_torch.inference.loading import load
 from w2v_torch.inference.vectors import Vectors
 
+MAX_PRINTED_LABELS = 100
 MAX_PRINTED_CONFUSION = 12  # labels; a larger matrix is for `--json` or `--confusion`
-READING_OPTIONS = ("text_column", "label_column", "pair_column", "label_separator", "encoding")
+_COUNTS = (
+    "rows_without_label",
+    "rows_without_known_features",
+    "unknown_tokens",
+    "impossible_tokens",
+)
 
 
 def evaluate(arguments: Namespace) -> None:
@@ -25,9 +32,8 @@ def evaluate(arguments: Namespace) -> None:
     reading = {name: getattr(arguments, name) for name in READING_OPTIONS}
     for file in arguments.files or [None]:
         report = score(model, file, measure=arguments.measure, **reading)
-        for name, figures in (
-            report.items() if has_words else [(file or report.get("data", "test"), report)]
-        ):
+        by_name = report if has_words else {file or report.get("data", "test"): report}
+        for name, figures in by_name.items():
             reports[file if name in reports else name] = figures
     [first, *others] = reports.values()
     if arguments.confusion:
@@ -35,9 +41,8 @@ def evaluate(arguments: Namespace) -> None:
             raise W2VError("--confusion needs a classifier and one file, with one label a row")
         from w2v_torch.evaluation.plots import plot_confusion, save_figure
 
-        save_figure(
-            plot_confusion(first["confusion"], list(first["labels"])), Path(arguments.confusion)
-        )
+        figure = plot_confusion(first["confusion"], list(first["labels"]))
+        save_figure(figure, Path(arguments.confusion))
     if arguments.json:
         for figures in reports.values():  # JSON has no infinity
             figures.update({name: None for name, value in figures.items() if value == math.inf})
@@ -49,28 +54,32 @@ def evaluate(arguments: Namespace) -> None:
 
 
 def _print_details(figures: dict[str, Any]) -> None:
-    for name in (
-        "rows_without_label",
-        "rows_without_known_features",
-        "unknown_tokens",
-        "impossible_tokens",
-    ):
-        if figures.get(name):
-            print(f"{name.replace('_', ' ')}: {figures[name]:,}")
+    for name in filter(figures.get, _COUNTS):
+        print(f"{name.replace('_', ' ')}: {figures[name]:,}")
     if unseen := figures.get("unseen_labels"):
         print("labels not seen in training, counted as wrong:", *map(printable, unseen[:20]))
     for k, precision in figures.get("precision_at", {}).items():
         print(f"at {k}: precision {precision:.3f}, recall {figures['recall_at'][k]:.3f}")
-    labels = {printable(name): row for name, row in figures.get("labels", {}).items()}
-    if not labels:
-        return
-    width = max(map(len, [*labels, "label"]))
+    if "labels" in figures:
+        _print_labels(figures["labels"])
+    if 0 < len(figures.get("confusion", ())) <= MAX_PRINTED_CONFUSION:
+        _print_confusion(figures["confusion"], list(map(printable, figures["labels"])))
+
+
+def _print_labels(labels: dict[str, dict[str, Any]]) -> None:
+    shown = sorted(labels, key=lambda name: -labels[name]["rows"])[:MAX_PRINTED_LABELS]
+    width = max(len(printable(name)) for name in [*shown, "label"])
     print(f"\n{'label':<{width}}  precision  recall     f1    rows")
-    for name, row in figures["labels"].items():
-        cells = "{precision:9.3f}  {recall:6.3f}  {f1:5.3f}  {rows:6}".format(**row)
+    for name in shown:
+        cells = "{precision:9.3f}  {recall:6.3f}  {f1:5.3f}  {rows:6}".format(**labels[name])
         print(f"{printable(name):<{width}}  {cells}")
-    if "confusion" in figures and len(labels) <= MAX_PRINTED_CONFUSION:
-        print("\nconfusion: a row for each true label, a column for each predicted one")
-        print(" " * width + "".join(f" {name[:7]:>7}" for name in labels))
-        for name, counts in zip(labels, figures["confusion"], strict=False):
-            print(f"{name:<{width}}" + "".join(f" {number:7}" for number in counts))
+    if len(shown) < len(labels):
+        print(f"and {len(labels) - len(shown):,} rarer labels, which --json lists")
+
+
+def _print_confusion(table: list[list[int]], names: list[str]) -> None:
+    width = max(map(len, names))
+    print("\nconfusion: a row for each true label, a column for each predicted one")
+    print(" " * (3 + width), *(f"{f'({at})':>6}" for at in range(1, 1 + len(names))), sep="")
+    for at, (name, counts) in enumerate(zip(names, table, strict=True), 1):
+        print(f"{at:2} {name:<{width}}", *(f" {number:5}" for number in counts), sep="")

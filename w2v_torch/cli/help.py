@@ -1,5 +1,6 @@
 """The part of `--help` that explains the keys, built from the settings themselves."""
 
+import json
 import textwrap
 from typing import Any
 
@@ -7,9 +8,7 @@ from w2v_torch.config import GROUPS, KEYS, alternatives, choices, preset
 
 
 def shown(value: Any) -> str:
-    return (
-        "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
-    )
+    return value if isinstance(value, str) else json.dumps(value)
 
 
 def describe_keys() -> str:
@@ -22,14 +21,9 @@ def describe_keys() -> str:
         last = name.removeprefix("model.")
         default = next((model[last] for model in models if last in model), field.default)
         words = [one for one in alternatives(name) if isinstance(one, str)]
-        lines += _entry(
-            f"{name}={shown(default)}",
-            field.metadata["help"] + f" [{'|'.join(words)}]" * bool(words),
-        )
-    lines += [
-        "",
-        "`w2v train model=NAME --cfg job` shows which keys a model takes, and its defaults.",
-    ]
+        text = field.metadata["help"] + f" [{'|'.join(words)}]" * bool(words)
+        lines += _entry(f"{name}={shown(default)}", text)
+    lines += ["", "`w2v train model=NAME --cfg job` shows a model's keys and their defaults."]
     return "\n".join(lines)
 
 

@@ -44,9 +44,9 @@ def expand(arguments: list[str], sweep: bool, own_groups: list[str]) -> list[Ove
         key, equals, value = argument.partition("=")
         key = key.lstrip("+")
         if not equals:
-            raise W2VError(
-                f"expected KEY=VALUE, not {argument!r}; for a corpus, write data.path={argument}"
-            )
+            is_key = key in config.KEYS or key in config.GROUPS
+            fix = "put no space before =" if is_key else f"for a corpus, write data.path={argument}"
+            raise W2VError(f"expected KEY=VALUE, not {argument!r}; {fix}")
         if key not in (*config.GROUPS, *own_groups):
             key = "out" if key in ("hydra.run.dir", "hydra.sweep.dir") else key
             config.check_key(key)
@@ -56,10 +56,9 @@ def expand(arguments: list[str], sweep: bool, own_groups: list[str]) -> list[Ove
 
 def _values(key: str, value: str, sweep: bool) -> list[str]:
     if _is_text(key):
-        is_whole = (
-            not sweep or os.path.exists(os.path.expanduser(value)) or not all(value.split(","))
-        )
-        return [value] if is_whole or _unquoted(value) != value else value.split(",")
+        is_list = sweep and all(value.split(",")) and _unquoted(value) == value
+        is_path = os.path.exists(os.path.expanduser(value))
+        return value.split(",") if is_list and not is_path else [value]
     try:
         override = OverridesParser.create().parse_override(f"{key}={value}")
     except HydraException:

@@ -3,16 +3,11 @@
 from argparse import Namespace
 from itertools import count
 from pathlib import Path
-from typing import Any
 
-from w2v_torch.errors import W2VError
+from w2v_torch.cli.main import printable
+from w2v_torch.errors import UnknownWordError, W2VError
 from w2v_torch.inference.loading import load, model_file
 from w2v_torch.inference.vectors import Ranking, Vectors
-
-
-def printable(text: Any) -> str:
-    """Users' text, kept from moving the cursor or breaking a row."""
-    return str(text) if str(text).isprintable() else repr(str(text))[1:-1]
 
 
 def load_vectors(arguments: Namespace) -> Vectors:
@@ -31,19 +26,23 @@ def _print(title: str | None, ranking: Ranking) -> None:
 
 
 def neighbors(arguments: Namespace) -> None:
+    """An unknown word is reported once the others have been answered."""
+    vectors, unknown = load_vectors(arguments), []
     queries = [arguments.words] if arguments.sum else [[word] for word in arguments.words]
-    minus = [arguments.minus] * len(queries)
     options = {"k": arguments.k, "measure": arguments.measure}
-    rankings = load_vectors(arguments).most_similar_batch(queries, minus, **options)
-    for [word, *_], ranking in zip(queries, rankings, strict=True):
-        _print(word if len(queries) > 1 else None, ranking)
+    for words in queries:
+        try:
+            ranking = vectors.most_similar(words, arguments.minus, **options)
+            _print(words[0] if len(queries) > 1 else None, ranking)
+        except UnknownWordError as error:
+            unknown.append(str(error))
+    if unknown:
+        raise W2VError("; ".join(dict.fromkeys(unknown)))
 
 
 def analogy(arguments: Namespace) -> None:
-    _print(
-        None,
-        load_vectors(arguments).analogy(*arguments.words, k=arguments.k, method=arguments.method),
-    )
+    vectors = load_vectors(arguments)
+    _print(None, vectors.analogy(*arguments.words, k=arguments.k, method=arguments.method))
 
 
 def top(arguments: Namespace) -> None:
@@ -77,8 +76,6 @@ def plot(arguments: Namespace) -> None:
     names = (Path("plot.png" if number == 1 else f"plot_{number}.png") for number in count(1))
     path = Path(arguments.output or next(name for name in names if not name.exists()))
     plots.check_format(path)
-    figure = plots.plot_words(
-        vectors, arguments.words, arguments.method, arguments.clusters, arguments.k
-    )
-    plots.save_figure(figure, path)
+    options = (arguments.method, arguments.clusters, arguments.k)
+    plots.save_figure(plots.plot_words(vectors, arguments.words, *options), path)
     print(f"wrote {path}")

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from w2v_torch.cli import hydra_config
-from w2v_torch.cli.main import report
+from w2v_torch.cli.hydra_config import Overrides
+from w2v_torch.cli.main import printable, report
 from w2v_torch.config import Settings, as_yaml
 from w2v_torch.errors import W2VError
 
@@ -18,45 +19,54 @@ log = logging.getLogger(__name__)
 _LAUNCHED = "RANK" in os.environ and "WORLD_SIZE" in os.environ and "MASTER_ADDR" in os.environ
 
 
-def train(arguments: Namespace) -> int:
-    folder, sweep = arguments.config_dir, arguments.multirun
-    trials = hydra_config.expand(arguments.overrides, sweep, hydra_config.own_groups(folder))
-    varied = (
-        [key for key in trials[0] if len({trial[key] for trial in trials}) > 1] if trials else []
-    )
-    failures = 0
+def train(arguments: Namespace) -> None:
+    groups = hydra_config.own_groups(arguments.config_dir)
+    trials = hydra_config.expand(arguments.overrides, arguments.multirun, groups)
+    if arguments.multirun:
+        _sweep(trials, arguments)
+    else:
+        _run(_settings(trials[0], arguments), arguments)
+
+
+def _settings(trial: Overrides, arguments: Namespace) -> Settings:
+    return hydra_config.settings_for(trial, arguments.config_dir, arguments.config_name)
+
+
+def _sweep(trials: list[Overrides], arguments: Namespace) -> None:
+    if not trials:
+        raise W2VError("the sweep has no trials")
+    varied = [key for key in trials[0] if len({trial[key] for trial in trials}) > 1]
+    summary, failures = [], 0
     for number, trial in enumerate(trials):
         label = " ".join(f"{key}={trial[key]}" for key in varied)
-        if sweep:
-            log.info(f"trial {number + 1} of {len(trials)}: {label}")
+        name = re.sub(r"[^\w.=-]+", "_", f"{number} {label}")[:100].rstrip("_")
+        log.info(f"trial {number + 1} of {len(trials)}: {label}")
         try:
-            settings = hydra_config.settings_for(trial, folder, arguments.config_name)
-            name = re.sub(r"[^\w.=-]+", "_", f"{number} {label}")[:100].rstrip("_") if sweep else ""
-            if settings.out and sweep and "out" not in varied:
+            settings = _settings(trial, arguments)
+            if settings.out and "out" not in varied:
                 settings.out = os.path.join(settings.out, name)
-            if arguments.cfg:
-                print(as_yaml(settings.to_dict()), end="")
-            else:
-                _run(settings, name)
+            summary += [f"  {label}  {line}" for line in _run(settings, arguments, name)]
         except W2VError as error:
-            if not sweep:
-                raise
             report(error)
             failures += 1
-    if failures or not trials:
+    if summary:
+        print("\nthe trials' scores:", *summary, sep="\n")
+    if failures:
         raise W2VError(f"{failures} of {len(trials)} trials failed")
-    return 0
 
 
-def _run(settings: Settings, trial: str) -> None:
+def _run(settings: Settings, arguments: Namespace, trial: str = "") -> list[str]:
+    """Return the lines that give its scores."""
+    if arguments.cfg:
+        print(as_yaml(settings.to_dict()), end="")
+        return []
     from w2v_torch.storage.runs import check_paths
 
     check_paths(settings)  # before the wait for torch
     from w2v_torch.training.run import start_run
 
     model, folder = start_run(settings, keep=True, launched=_LAUNCHED, trial=trial)
-    if folder:
-        _conclude(model, folder)
+    return _conclude(model, folder) if folder else []
 
 
 def resume(arguments: Namespace) -> None:
@@ -70,17 +80,22 @@ def resume(arguments: Namespace) -> None:
         _conclude(model, folder)
 
 
-def _conclude(model: Any, folder: Path) -> None:
+def _conclude(model: Any, folder: Path) -> list[str]:
     from w2v_torch.evaluation.report import headline
 
     print(f"saved: {folder}")
-    for line in headline(model):
+    scores = headline(model)
+    for line in scores:
         print(f"score: {line}")
-    run, kind = shlex.quote(str(folder)), model.model_settings.kind
-    if kind == "vectors":
-        word = "freedom" if "freedom" in model else model.words[len(model) // 20]
-        print(f"next:  w2v neighbors {run} {'-- ' * word.startswith('-')}{shlex.quote(word)}")
-    elif kind == "classifier" and model.featurizer.paired:
-        print(f"next:  w2v top {run}")
-    else:
-        print(f"next:  echo 'we will cut taxes' | w2v predict {run}")
+    print(f"next:  {_next_command(model, shlex.quote(str(folder)))}")
+    return scores
+
+
+def _next_command(model: Any, run: str) -> str:
+    kind = model.model_settings.kind
+    if kind == "classifier":
+        return f"w2v top {run}    # or, for new rows: w2v predict {run} FILE"
+    if kind == "language_model":
+        return f"echo {shlex.quote(printable(model.words[0]))} | w2v predict {run} -k 5"
+    word = printable("freedom" if "freedom" in model else model.content_words(1)[0])
+    return f"w2v neighbors {run} {'-- ' * word.startswith('-')}{shlex.quote(word)}"

@@ -1,6 +1,7 @@
 """A corpus, encoded once to word ids in a temporary file, so that memory does not grow with it."""
 
 import os
+import re
 import tempfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -37,7 +38,10 @@ class Corpus:
 
     def require_pairs(self) -> None:
         if len(self.ids) == 2 * self.size:  # an END after every word
-            raise W2VError("no line has two words that were kept, so no word has a context")
+            raise W2VError(
+                f"no line has two words that were kept (one is {self.words[0][:40]!r}), so no word "
+                "has a context; put each sentence or basket on one line"
+            )
 
 
 def default_min_count(tokens: int) -> int:
@@ -70,6 +74,7 @@ def encode_corpus(
         tally.tokens = int(counts.sum()) + tally.tokens_dropped
         if not counts.any():
             raise W2VError(f"{source if is_path(source) else 'the corpus'} holds no words")
+        _check_separators(index, counts, tally.rows, tokenizer)
         min_count = data.min_count or default_min_count(tally.tokens)
 
         if data.phrases and not tokenizer.phrases:
@@ -97,6 +102,23 @@ def encode_corpus(
         ids = np.asarray(np.memmap(file, np.int32, "r"))
     spelling = zlib.crc32("\n".join(words).encode("utf-8", "surrogatepass"))
     return Corpus(words, counts, ids, tokenizer, tally, zlib.crc32(ids.data, spelling))
+
+
+def _check_separators(
+    types: Iterable[str], counts: np.ndarray, rows: int, tokenizer: Tokenizer
+) -> None:
+    """Refuse lists of items that the tokenizer has not taken apart, or not cleanly."""
+    if counts.sum() <= rows:  # a token to a line
+        mark, fix = (" ", "whitespace") if tokenizer.kind == "items" else ("[,;|]", "items")
+    elif tokenizer.kind == "whitespace":
+        mark, fix = ".[,;]$", "items"
+    else:
+        return
+    first = dict(zip(types, counts[:1_000].tolist(), strict=False))
+    marked = list(filter(re.compile(mark).search, first))
+    if sum(map(first.__getitem__, marked)) > sum(first.values()) / 3:
+        example = marked[0][:40]
+        raise W2VError(f"many tokens look like {example!r}; for items, set data.tokenizer={fix}")
 
 
 def _write(

@@ -19,6 +19,8 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
 
 
 def split_line(line: str, delimiter: str) -> list[str]:
+    if '"' not in line:
+        return line.split(delimiter) if line else []
     return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
 
 
@@ -34,7 +36,7 @@ def read_delimited(
     at, delimiter, header = max(splits, key=lambda split: rank_header(split[2]))
     yield header
     rest = chain(top[at + 1 :], lines)
-    if delimiter != "\t" and len(header) == 1 and path.name.lower().find(".csv") >= 0:
+    if delimiter != "\t" and len(header) == 1 and ".csv" in path.name.lower():
         delimiter = ","
     rows = _tab_rows(rest, len(header)) if delimiter == "\t" else _csv_rows(rest, delimiter)
     line = at + 2

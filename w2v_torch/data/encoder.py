@@ -29,9 +29,8 @@ class Encoder:
             self.tokenizer = transformers.AutoTokenizer.from_pretrained(name)
             self.module = transformers.AutoModel.from_pretrained(name, use_safetensors=True)
         except (OSError, ValueError) as error:
-            raise W2VError(
-                f"cannot load the encoder {name}: {str(error).splitlines()[0]}"
-            ) from None
+            reason = str(error).splitlines()[0]
+            raise W2VError(f"cannot load the encoder {name}: {reason}") from None
         self.module.to(device).eval().requires_grad_(False)
         positions = getattr(self.module.config, "max_position_embeddings", 512)
         self.longest = min(self.tokenizer.model_max_length, positions)
@@ -39,11 +38,8 @@ class Encoder:
     def word_vector(self, sentence: str, word: str, occurrence: int = 0) -> np.ndarray:
         """The word's vector as it is used here: the mean over its pieces in the last layer."""
         whole = rf"(?<![^\W{_UNSPACED}]){re.escape(word)}(?![^\W{_UNSPACED}])"
-        spans = [
-            match.span()
-            for match in re.finditer(whole, sentence, re.IGNORECASE)
-            if match[0].strip()
-        ]
+        matches = re.finditer(whole, sentence, re.IGNORECASE)
+        spans = [match.span() for match in matches if match[0].strip()]
         if not 0 <= occurrence < len(spans):
             raise W2VError(f"{word!r} occurs {len(spans)} times in {sentence[:60]!r}")
         start, stop = spans[occurrence]
@@ -60,10 +56,8 @@ class Encoder:
         """The mean vector of each document's pieces. A long one is read in several windows."""
         if isinstance(documents, str):
             return np.asarray(self.embed([documents])[0])
-        texts = [
-            text if isinstance(text, str) else " ".join(text)
-            for text in map(as_document, documents)
-        ]
+        documents = map(as_document, documents)
+        texts = [text if isinstance(text, str) else " ".join(text) for text in documents]
         sums = np.zeros((len(texts), self.module.config.hidden_size), np.float32)
         sizes = np.zeros((len(texts), 1), np.float32)
         if texts:

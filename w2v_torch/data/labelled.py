@@ -8,8 +8,9 @@ from typing import Any
 
 from w2v_torch.config import DataSettings
 from w2v_torch.data import datasets
+from w2v_torch.data.columns import Cell, as_cell
 from w2v_torch.data.sources import Document, as_document, is_frame, is_path, read_rows
-from w2v_torch.data.tables import ITEM_SEPARATOR, cell_text, frame_column
+from w2v_torch.data.tables import frame_labels
 from w2v_torch.errors import W2VError
 
 
@@ -50,13 +51,8 @@ class Examples:
     def complete(self) -> "Examples":
         """Only the rows with a label and with something in each text."""
         first, second = self.texts.first, self.texts.second
-        keep = [
-            bool(labels) and _has_content(text)
-            for labels, text in zip(self.labels, first, strict=True)
-        ]
-        if second is not None:
-            keep = [kept and _has_content(text) for kept, text in zip(keep, second, strict=True)]
-        return self.where(keep)
+        rows = zip(self.labels, first, second or first, strict=True)
+        return self.where([all(map(_is_filled, row)) for row in rows])
 
     def where(self, keep: list[bool]) -> "Examples":
         def kept(column: Any) -> Any:
@@ -66,7 +62,7 @@ class Examples:
         return Examples(texts, kept(self.labels), kept(self.groups), self.values)
 
 
-def _has_content(document: Document) -> bool:
+def _is_filled(document: Document) -> bool:
     return bool(document) and not (isinstance(document, str) and document.isspace())
 
 
@@ -74,38 +70,57 @@ def read_examples(
     source: Any, labels: Any, data: DataSettings, paired: bool | None = None
 ) -> Examples:
     """From a path or a DataFrame, or from texts with their `labels`. A pair is a tuple of two."""
-    if is_path(source) or is_frame(source):
-        if labels is not None:
-            raise W2VError("a table holds its own labels; name their column with label_column=")
-        rows = [row for batch in read_rows(source, data, labelled=True) for row in batch]
-        texts = Texts(
-            [row[0] for row in rows], [row[1] for row in rows] if data.pair_column else None
-        )
-        labels = [row[-1] for row in rows]
+    if labels is None and (is_path(source) or is_frame(source)):
+        texts, labels = _read_table(source, data, labelled=True)
         if is_frame(source):
-            labels = frame_column(source, data.label_column or "label")
+            labels = frame_labels(source, data.label_column or "label") or labels
     elif labels is None or isinstance(labels, str):
-        raise W2VError("a classifier needs a label for each text: train(texts, labels)")
+        raise W2VError("a classifier needs train(texts, labels), or a table and label_column=")
+    elif is_path(source):
+        raise W2VError("a file holds its own labels; name their column with label_column=")
+    elif is_frame(source):
+        texts, _ = _read_table(source, data, labelled=False)
     else:
-        source, labels = list(source), list(labels)
-        if len(source) != len(labels):
-            raise W2VError(f"there are {len(source):,} texts but {len(labels):,} labels")
-        are_pairs = bool(source) and all(isinstance(row, tuple) and len(row) == 2 for row in source)
-        texts = Texts.of(
-            source, bool(data.pair_column) or (are_pairs if paired is None else paired)
-        )
-    cells = list(map(cell_text, labels))
-    split = {cell: _split(cell, data.label_separator) for cell in set(cells)}
+        rows = list(source)
+        are_pairs = bool(rows) and all(isinstance(row, tuple) and len(row) == 2 for row in rows)
+        texts = Texts.of(rows, bool(data.pair_column) or (are_pairs if paired is None else paired))
+    labels = _label_list(labels)
+    if len(texts) != len(labels):
+        raise W2VError(f"there are {len(texts):,} texts but {len(labels):,} labels")
+    cells = [cell if isinstance(cell, str) else tuple(cell) for cell in map(as_cell, labels)]
+    given = dict(zip(cells, labels, strict=True))
+    split = {cell: _split(cell, data.separator) for cell in given}
     values = {
-        cell: label.item() if hasattr(label, "item") else label
-        for cell, label in dict(zip(cells, labels, strict=True)).items()
+        str(cell): label.item() if hasattr(label, "item") else label
+        for cell, label in given.items()
         if isinstance(label, numbers.Real) or getattr(label, "ndim", None) == 0
     }
     return Examples(texts, [split[cell] for cell in cells], None, values)
 
 
-def _split(cell: str, separator: str | None) -> tuple[str, ...]:
-    parts = cell.replace(separator or ITEM_SEPARATOR, ITEM_SEPARATOR).split(ITEM_SEPARATOR)
+def _read_table(source: Any, data: DataSettings, labelled: bool) -> tuple[Texts, list[Cell]]:
+    rows = [row for batch in read_rows(source, data, labelled) for row in batch]
+    second = [row[1] for row in rows] if data.pair_column else None
+    return Texts([row[0] for row in rows], second), [row[-1] for row in rows]
+
+
+def _label_list(labels: Any) -> list[Any]:
+    """From a sequence, or from an array or a DataFrame with a column for each of a row's labels."""
+    labels = labels.to_numpy() if is_frame(labels) else labels
+    if getattr(labels, "ndim", 1) == 2 and labels.shape[1] == 1:
+        labels = labels[:, 0]
+    if getattr(labels, "ndim", 1) == 2 and _are_bits(labels):
+        raise W2VError("the labels are a matrix of 0 and 1; give each row's list of labels instead")
+    return list(labels.tolist() if hasattr(labels, "tolist") else labels)
+
+
+def _are_bits(table: Any) -> bool:
+    return hasattr(table, "nnz") or set(table.flatten().tolist()) <= {0, 1}
+
+
+def _split(cell: str | tuple[str, ...], separator: str | None) -> tuple[str, ...]:
+    items = [cell] if isinstance(cell, str) else cell
+    parts = [part for item in items for part in item.split(separator)] if separator else items
     return tuple(dict.fromkeys(filter(None, map(str.strip, parts))))
 
 

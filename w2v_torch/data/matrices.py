@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from w2v_torch.config import ModelSettings, from_keywords
 from w2v_torch.data.corpus import Corpus, encode_corpus
 from w2v_torch.data.phrases import END
-from w2v_torch.data.sampler import Sampler, Windows
+from w2v_torch.data.sampler import Sampler
 from w2v_torch.data.sources import Source, read_documents
 from w2v_torch.data.threads import map_ahead
 from w2v_torch.data.tokenizer import Tokenizer
@@ -29,16 +29,12 @@ def term_document_matrix(
     settings = from_keywords({"model": "lsa", "min_count": 1} | keywords)
     if settings.data.phrases:
         raise W2VError("term_document_matrix does not join phrases")
-    tokens = tokenize(
-        read_documents(data, settings.data),
-        Tokenizer.from_settings(settings.data),
-        settings.threads,
-    )
+    tokenizer = Tokenizer.from_settings(settings.data)
+    tokens = tokenize(read_documents(data, settings.data), tokenizer, settings.threads)
     counts = count_documents(tokens.ids, len(tokens.types))
     totals = counts.sum(axis=0)
-    kept = np.argsort(-totals, kind="stable")[
-        : np.count_nonzero(totals >= (settings.data.min_count or 1))
-    ]
+    order = np.argsort(-totals, kind="stable")
+    kept = order[totals[order] >= (settings.data.min_count or 1)]
     counts = counts[:, kept]
     return counts.sign() if presence else counts, [tokens.types[at] for at in kept]
 
@@ -59,9 +55,8 @@ def ppmi(counts: Any, smoothing: float = 1.0, shift: float = 1.0) -> Any:
         values = np.log(counts.data)
         values -= np.log(words * shift).astype(np.float32).repeat(np.diff(counts.indptr))
         values -= np.log(smoothed / smoothed.sum()).astype(np.float32)[counts.indices]
-    positive = csr_array(
-        (values.clip(min=0, out=values), counts.indices.copy(), counts.indptr.copy()), counts.shape
-    )
+    values.clip(min=0, out=values)
+    positive = csr_array((values, counts.indices.copy(), counts.indptr.copy()), counts.shape)
     positive.eliminate_zeros()
     return positive
 
@@ -70,12 +65,10 @@ def count_documents(ids: np.ndarray, words: int) -> Any:
     """(lines, words), from ids with `END` after each line."""
     is_word = ids != END
     ends = np.flatnonzero(~is_word)
-    offsets = np.append(0, ends - np.arange(len(ends))).astype(
-        np.int32 if len(ids) < 2**31 else int
-    )
-    counts = csr_array(
-        (np.ones(offsets[-1], np.float32), ids[is_word], offsets), (len(ends), words)
-    )
+    index_type = np.int32 if len(ids) < 2**31 else np.int64
+    offsets = np.append(0, ends - np.arange(len(ends))).astype(index_type)
+    ones = np.ones(offsets[-1], np.float32)
+    counts = csr_array((ones, ids[is_word], offsets), (len(ends), words))
     by_word = counts.tocsc()  # which sorts in linear time
     by_word.sum_duplicates()
     return by_word.tocsr()
@@ -86,10 +79,8 @@ def count_contexts(corpus: Corpus, model: ModelSettings, seed: int, threads: int
     sampler, size = Sampler(corpus, model, hold_out=False), len(corpus.words)
 
     def count(spans: np.ndarray) -> Any:
-        batch: Windows = sampler.draw(spans, seed)
-        return csr_array(
-            _count_contexts(batch.targets[:, 0].copy(), batch.left, batch.right, size), (size, size)
-        )
+        targets, left, right = sampler.draw(spans, seed)
+        return csr_array(_count_contexts(targets[:, 0].copy(), left, right, size), (size, size))
 
     slabs = max(-(-len(corpus.ids) * model.window // (5 * _SLAB)), 1)
     return sum(map_ahead(count, np.array_split(np.arange(sampler.spans), slabs), threads))

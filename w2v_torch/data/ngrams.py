@@ -1,6 +1,6 @@
 """Documents as sparse rows of word n-gram and character n-gram features."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import repeat
@@ -63,7 +63,8 @@ class NGrams:
 
     @cached_property
     def _lookup(self) -> tuple[dict[str, int], Array, Array]:
-        return dict(zip(self.words, range(len(self.words)), strict=True)), *loops.index(self.grams)
+        slots, keys = loops.index(self.grams)
+        return dict(zip(self.words, range(len(self.words)), strict=True)), slots, keys
 
     def _by_slab(self, tokens: Tokens, finish: Callable[..., T], threads: int) -> list[T]:
         """Make a few documents' rows at a time, and `finish` their values, columns and offsets."""
@@ -130,5 +131,5 @@ def _drop_unused(grams: Array, words: list[str]) -> tuple[Array, list[str]]:
     return number[grams], [words[at] for at in used.tolist()]
 
 
-def _joined(parts: list[tuple[Array, ...]]) -> tuple[Array, ...]:
+def _joined(parts: Sequence[tuple[Array, ...]]) -> tuple[Array, ...]:
     return parts[0] if len(parts) == 1 else tuple(map(np.concatenate, zip(*parts, strict=True)))

@@ -96,9 +96,8 @@ def _random(seed: int, counter: int) -> tuple[Any, Any]:
     x = np.uint64(seed) + np.uint64(counter) * np.uint64(0x9E3779B97F4A7C15)
     x = (x ^ x >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     x = (x ^ x >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return np.int64(x >> np.uint64(32)), np.float32(np.int32(x & np.uint64(0xFFFFFF))) * np.float32(
-        2**-24
-    )
+    uniform = np.float32(np.int32(x & np.uint64(0xFFFFFF))) * np.float32(2**-24)
+    return np.int64(x >> np.uint64(32)), uniform
 
 
 @jit

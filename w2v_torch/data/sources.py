@@ -10,8 +10,9 @@ from typing import Any
 
 from w2v_torch.config import DataSettings
 from w2v_torch.data import files, tables
+from w2v_torch.data.columns import Row, cell_text, count_named
 from w2v_torch.data.delimited import DELIMITERS, split_line
-from w2v_torch.data.tables import ITEM_SEPARATOR, Row
+from w2v_torch.data.tokenizer import Tokenizer
 from w2v_torch.errors import W2VError
 
 log = logging.getLogger(__name__)
@@ -54,13 +55,17 @@ def column_names(data: DataSettings, labelled: bool) -> list[str]:
 
 
 def read_rows(
-    source: Any, data: DataSettings, labelled: bool, whole_files: bool = True
+    source: Any,
+    data: DataSettings,
+    labelled: bool,
+    whole_files: bool = True,
+    also: Sequence[str] = (),
 ) -> Iterator[list[Row]]:
-    """Batches of rows with the cells of `column_names`, from a path or a DataFrame.
+    """Batches of rows with the cells of `column_names` and `also`, from a path or a DataFrame.
 
     With `whole_files`, each text file in a folder of folders is one row, labelled by its folder.
     """
-    columns = column_names(data, labelled)
+    columns = [*column_names(data, labelled), *also]
     if is_frame(source):
         yield from _in_batches(tables.frame_rows(source, columns))
         return
@@ -68,10 +73,10 @@ def read_rows(
     subfolders = {path.relative_to(root).parts[0] for path in paths if root in path.parent.parents}
     by_folder = whole_files and len(subfolders) > (0 if labelled else 1)
     for path in paths:
-        rows, text = _open(path, data, labelled)
+        rows, text = _open(path, data, columns)
         if rows is not None:
             yield from _in_batches(rows)
-        elif by_folder and not data.pair_column:
+        elif by_folder and not data.pair_column and not also:
             label = path.relative_to(root).parts[0] if path.parent != root else ""
             yield [["".join(text), label][: len(columns)]]
         elif len(columns) > 1:
@@ -91,12 +96,13 @@ def read_documents(source: Any, data: DataSettings) -> Iterable[Any]:
 def read_blocks(source: Any, data: DataSettings) -> Iterator[Block]:
     """A corpus, a few megabytes at a time. A block of text may end in the middle of a line."""
     if is_frame(source):
-        source = tables.frame_column(source, data.text_column or "text")
+        source = read_documents(source, data)
     if not is_path(source):
         if not isinstance(source, Iterable):
             raise W2VError(f"expected a path, texts or token lists, not {type(source).__name__}")
         return document_blocks(source)
-    return _regrouped(chain.from_iterable(_corpus_text(p, data) for p in files.find_files(source)))
+    pieces = chain.from_iterable(_corpus_text(path, data) for path in files.find_files(source))
+    return _regrouped(pieces, "\n,;" if data.tokenizer == "items" else "\n \t")
 
 
 def document_blocks(documents: Iterable[Any]) -> Iterator[Block]:
@@ -122,7 +128,7 @@ def as_document(value: Any) -> Document:
         raise W2VError(f"found the path {value} among texts; name a folder or a glob instead")
     if isinstance(value, Iterable) and not isinstance(value, bytes | dict):
         return list(value)
-    return tables.cell_text(value)
+    return cell_text(value)
 
 
 def _as_block(group: list[Any]) -> Block:
@@ -144,18 +150,18 @@ def _in_batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
 
 
 def _open(
-    path: Path, data: DataSettings, labelled: bool
+    path: Path, data: DataSettings, columns: list[str]
 ) -> tuple[Iterator[Row] | None, Iterator[str]]:
     """The file's rows if it has columns, else its text."""
-    columns = column_names(data, labelled)
-    if files.suffix(path) in tables.TABLE_SUFFIXES:
+    if files.suffix(path) in tables.TABLE_SUFFIXES and not _is_bare_items(path, data):
         return tables.read_table(path, columns, data.encoding), iter(())
     text = files.read_text(path, data.encoding)
     start = next(text, "")
     text = chain([start], text)
     first = start[:10_000].lstrip().partition("\n")[0]
     lines = chain.from_iterable(files.line_batches(text, path))
-    if any(word.startswith(LABEL_PREFIX) for word in first.split()) and not data.pair_column:
+    is_fasttext = any(word.startswith(LABEL_PREFIX) for word in first.split())
+    if is_fasttext and columns[1:] in ([], [data.label_column or "label"]):
         return (_fasttext_row(line)[: len(columns)] for line in lines if line.strip()), text
     if _is_header(first, data):
         return tables.parse_table(lines, path, columns), text
@@ -164,26 +170,37 @@ def _open(
 
 def _is_header(line: str, data: DataSettings) -> bool:
     """A file with no table suffix is a table if its first line names two of the columns."""
-    names = set(map(tables.fold, column_names(data, labelled=True)))
-    needed = 1 if data.text_column else 2
-    splits = (set(map(tables.fold, split_line(line, one))) for one in DELIMITERS)
-    return any(len(cells) > 1 and len(names & cells) >= needed for cells in splits)
+    columns, needed = column_names(data, labelled=True), 1 if data.text_column else 2
+    splits = (split_line(line, one) for one in DELIMITERS)
+    return any(len(cells) > 1 and count_named(cells, columns) >= needed for cells in splits)
+
+
+def _is_bare_items(path: Path, data: DataSettings) -> bool:
+    """Whether each row of a CSV is a list of items. A header's names would not come again."""
+    is_delimited = files.suffix(path) in (".csv", ".tsv")
+    if data.tokenizer != "items" or data.text_column or not is_delimited:
+        return False
+    first, _, rest = next(files.read_text(path, data.encoding), "").lstrip().partition("\n")
+    cells, items = map(Tokenizer("items", lowercase=False).split, (first, rest))
+    return not count_named(cells, ["text"]) and not set(cells).isdisjoint(items)
 
 
 def _fasttext_row(line: str) -> Row:
     words = line.split()
     labels = [word.removeprefix(LABEL_PREFIX) for word in words if word.startswith(LABEL_PREFIX)]
     text = " ".join([word for word in words if not word.startswith(LABEL_PREFIX)])
-    return [text, ITEM_SEPARATOR.join(labels)]
+    return [text, labels]
 
 
-def _corpus_text(path: Path, data: DataSettings) -> Iterator[str]:
-    rows, text = _open(path, data, labelled=False)
+def _corpus_text(path: Path, data: DataSettings) -> Iterator[Block]:
+    columns = column_names(data, labelled=False)
+    rows, text = _open(path, data, columns)
     if rows is None and data.text_column:
         lines = chain.from_iterable(files.line_batches(text, path))
-        rows = tables.parse_table(lines, path, [data.text_column])
+        rows = tables.parse_table(lines, path, columns)
     if rows is not None:
-        text = (row[0].replace("\n", " ") + "\n" for row in rows)
+        yield from document_blocks(row[0] for row in rows)
+        return
     last = "\n"
     for last in text:
         yield last
@@ -191,16 +208,20 @@ def _corpus_text(path: Path, data: DataSettings) -> Iterator[str]:
         yield "\n"
 
 
-def _regrouped(pieces: Iterable[str]) -> Iterator[str]:
-    """Pieces of any size as blocks that end between two tokens."""
+def _regrouped(pieces: Iterable[Block], separators: str) -> Iterator[Block]:
+    """Pieces of text of any size as blocks that end between two tokens."""
     waiting: list[str] = []
     size = 0
     for piece in pieces:
+        if not isinstance(piece, str):
+            yield from ("".join(waiting), piece)
+            waiting, size = [], 0
+            continue
         waiting.append(piece)
         size += len(piece)
         if size >= files.BLOCK * 0.9:
             text = "".join(waiting)
-            cut = max(map(text.rfind, " \t\n")) + 1 or len(text)
+            cut = max(map(text.rfind, separators)) + 1 or len(text)
             yield text[:cut]
             waiting, size = [text[cut:]], len(text) - cut
     yield "".join(waiting)

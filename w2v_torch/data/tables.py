@@ -2,51 +2,32 @@
 
 import io
 import json
-from collections.abc import Iterable, Iterator, Sequence
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from w2v_torch.data.columns import (
+    Places,
+    Row,
+    as_cell,
+    count_named,
+    find_columns,
+    matches,
+    parts,
+    pick,
+    whole_text,
+)
 from w2v_torch.data.delimited import HEADER_SEARCH, read_delimited
 from w2v_torch.data.files import is_compressed, open_bytes, read_lines, suffix
 from w2v_torch.errors import W2VError
 
-ITEM_SEPARATOR = "\x1f"  # between the items of a cell that holds a list
+log = logging.getLogger(__name__)
+
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".parquet", *JSON_SUFFIXES, *WORKBOOK_SUFFIXES)
-
-Row = list[str]
-
-
-def cell_text(value: Any) -> str:
-    if isinstance(value, str):
-        return value
-    if isinstance(value, set | frozenset):
-        value = sorted(map(cell_text, value))
-    if isinstance(value, list | tuple) or getattr(value, "ndim", False):
-        return ITEM_SEPARATOR.join(map(cell_text, value))
-    if isinstance(value, bytes | dict):
-        raise W2VError(f"expected text but found {type(value).__name__}: {value!r:.40}")
-    return "" if value is None or str(value) in ("nan", "<NA>", "NaT") else str(value)
-
-
-def fold(name: Any) -> str:
-    return " ".join(str(name).replace("_", " ").split()).casefold()
-
-
-def find_columns(header: Sequence[Any], columns: Sequence[str], where: object) -> list[int]:
-    """Where each column stands in `header`, whatever its letter case or stray spaces."""
-    places = []
-    for column in columns:
-        matches = [at for at, name in enumerate(header) if str(name) == column]
-        matches = matches or [at for at, name in enumerate(header) if fold(name) == fold(column)]
-        if len(matches) != 1:
-            found = ", ".join(repr(str(name)[:40]) for name in header[:30] if name != "") or "none"
-            problem = "more than one column" if matches else "no column"
-            raise W2VError(f"{where} has {problem} {column!r}; the columns found are {found}")
-        places.append(matches[0])
-    return places
 
 
 def read_table(path: Path, columns: Sequence[str], encoding: str) -> Iterator[Row]:
@@ -65,20 +46,28 @@ def parse_table(lines: Iterable[str], path: Path, columns: Sequence[str]) -> Ite
     return _select(rows, columns, path)
 
 
-def frame_column(frame: Any, column: str) -> list[Any]:
-    """The values in a column of a pandas or Polars DataFrame."""
-    [at] = find_columns(list(frame.columns), [column], "the DataFrame")
-    return list(frame[frame.columns[at]].to_list())
-
-
 def frame_rows(frame: Any, columns: Sequence[str]) -> Iterator[Row]:
-    cells = [map(cell_text, frame_column(frame, column)) for column in columns]
-    return map(list, zip(*cells, strict=True))
+    """Of a pandas or Polars DataFrame."""
+    places = find_columns(list(frame.columns), columns, "the DataFrame")
+    return _from_columns(lambda at: frame[frame.columns[at]].to_list(), places)
+
+
+def frame_labels(frame: Any, column: str) -> list[Any] | None:
+    """A column's own values, in which numbers are still numbers."""
+    [[at, *others]] = find_columns(list(frame.columns), [column], "the DataFrame")
+    return None if others else list(frame[frame.columns[at]].to_list())
+
+
+def _from_columns(values: Callable[[int], list[Any]], places: Places) -> Iterator[Row]:
+    used = sorted(set(chain.from_iterable(places)))
+    places = [list(map(used.index, several)) for several in places]
+    rows = zip(*(map(as_cell, values(at)) for at in used), strict=True)
+    return (pick(cells, places) for cells in rows)
 
 
 def _rank_header(cells: Row, columns: Sequence[str]) -> tuple[int, ...]:
     """Most wanted names first; failing that, the widest line is the one to show the user."""
-    named = len(set(map(fold, columns)) & set(map(fold, cells)))
+    named = count_named(cells, columns)
     filled = sum(bool(cell.strip()) for cell in cells)
     short = all(len(cell) <= 40 for cell in cells)
     return named, filled if named else min(filled, 2) * short
@@ -89,16 +78,21 @@ def _select(rows: Iterator[Row], columns: Sequence[str], path: Path) -> Iterator
     if header is None:
         return
     places, padding = find_columns(header, columns, path), [""] * len(header)
+    skipped = inside = 0
     for row in rows:
-        if row != header and any(map(str.strip, row)):  # joined files repeat their header
-            row = row if len(row) >= len(header) else row + padding
-            yield [row[at] for at in places]
+        if row == header or not any(map(str.strip, row)):  # joined files repeat their header
+            skipped += 1
+            continue
+        inside = skipped
+        yield pick(row if len(row) >= len(header) else row + padding, places)
+    if inside:
+        log.info(f"{path}: empty rows and repeated headers are not rows ({inside:,} here)")
 
 
 def _read_json(lines: Iterable[str], path: Path, columns: Sequence[str]) -> Iterator[Row]:
     decode = json.JSONDecoder(parse_int=str, parse_float=str, strict=False).decode
     numbered = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
-    places: dict[tuple[str, ...], list[str | None]] = {}
+    places: dict[tuple[str, ...], Places] = {}  # for each set of fields
     for number, line in numbered:
         if not places and line.lstrip().startswith("["):  # one array, not a record a line
             line = "\n".join(chain([line], (rest for _, rest in numbered)))
@@ -110,12 +104,17 @@ def _read_json(lines: Iterable[str], path: Path, columns: Sequence[str]) -> Iter
             if not isinstance(record, dict):
                 raise W2VError(f"{path}, line {number}: expected an object with named fields")
             if (keys := tuple(record)) not in places:
-                folded = {fold(name): name for name in keys}
-                places[keys] = [c if c in record else folded.get(fold(c)) for c in columns]
-            yield [cell_text(record.get(name)) for name in places[keys]]
-    if places:
-        seen = list(dict.fromkeys(chain.from_iterable(places)))
-        find_columns(seen, [c for c in columns if fold(c) not in map(fold, seen)], path)
+                places[keys] = [_fields(keys, column) for column in columns]
+            values, here = [*record.values(), None], places[keys]
+            yield pick({at: as_cell(values[at]) for at in chain.from_iterable(here)}, here)
+    if seen := list(dict.fromkeys(chain.from_iterable(places))):
+        wanted = [part for column in columns for part in parts(column, seen)]
+        find_columns(seen, [name for name in wanted if not matches(seen, name)], path)
+
+
+def _fields(keys: Sequence[str], column: str) -> list[int]:
+    """A field that one record lacks is at -1, and empty."""
+    return [[*matches(keys, part), -1][0] for part in parts(column, keys)]
 
 
 def _read_parquet(path: Path, columns: Sequence[str]) -> Iterator[Row]:
@@ -126,10 +125,11 @@ def _read_parquet(path: Path, columns: Sequence[str]) -> Iterator[Row]:
             source = io.BytesIO(file.read()) if is_compressed(path) else file
             table = pyarrow.parquet.ParquetFile(source, page_checksum_verification=True)
             header = table.schema_arrow.names
-            names = [header[at] for at in find_columns(header, columns, path)]
+            places = find_columns(header, columns, path)
+            names = list({header[at] for at in chain.from_iterable(places)})
             for batch in table.iter_batches(8192, columns=names):
-                cells = [map(cell_text, batch[name].to_pylist()) for name in names]
-                yield from map(list, zip(*cells, strict=True))
+                values = {header.index(name): batch[name].to_pylist() for name in names}
+                yield from _from_columns(values.__getitem__, places)
         except (pyarrow.ArrowException, UnicodeError) as error:
             raise W2VError(f"cannot read {path} as Parquet: {error}") from None
 
@@ -137,15 +137,12 @@ def _read_parquet(path: Path, columns: Sequence[str]) -> Iterator[Row]:
 def read_sheets(path: Path) -> Iterator[list[Row]]:
     from python_calamine import CalamineError, CalamineWorkbook
 
-    def shown(value: Any) -> str:  # a workbook keeps every number as a float
-        return cell_text(int(value) if isinstance(value, float) and value.is_integer() else value)
-
     with open_bytes(path) as file:
         try:
             book = CalamineWorkbook.from_filelike(io.BytesIO(file.read()))
             for name in book.sheet_names:
                 sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-                yield [list(map(shown, row)) for row in sheet.to_python()]
+                yield [list(map(whole_text, row)) for row in sheet.to_python()]
         except CalamineError as error:
             raise W2VError(f"cannot read {path} as a workbook: {error}") from None
 

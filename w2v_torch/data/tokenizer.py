@@ -21,12 +21,22 @@ _PATTERNS = [
     rf"(?=[[{_UNSPACED}]&&[\p{{L}}\p{{N}}]]|[\p{{Extended_Pictographic}}\p{{RI}}])\X",
 ]
 _PUNCTUATION = r"[\p{P}\p{S}]"
+# What stands between commas, semicolons, bars or tabs, without the marks of a printed list.
+_ITEMS = [
+    r"(\n)",
+    r"""(?:""|'')(*SKIP)(*FAIL)""",
+    r'"([^"\n]+)"(?= *(?:[,;|\t\]\n]|$))',
+    r"'([^'\n]+)'(?= *(?:[,;|\t\]\n]|$))",
+    r"([^\s,;|\[\]](?:[^\n\t,;|\[\]]|\[[^\n,\]]*\])*(?<!\s))",
+]
 
 
 @cache
 def _pattern(kind: str, punctuation: bool) -> Any:
     import regex
 
+    if kind == "items":
+        return regex.compile(f"(?|{'|'.join(_ITEMS)})")
     if kind == "whitespace":
         return regex.compile(r"\n|[^\s\x00-\x1f]+")
     return regex.compile("|".join(_PATTERNS + [_PUNCTUATION] * punctuation), regex.VERSION1)
@@ -50,7 +60,7 @@ class Tokenizer:
 
     def normalize(self, text: str) -> str:
         text = text.lower() if self.lowercase else text
-        if self.kind == "whitespace":
+        if self.kind != "words":
             return text
         return unicodedata.normalize("NFC", text).replace("\u2019", "'").replace("\xad", "")
 

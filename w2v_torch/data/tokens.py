@@ -14,10 +14,10 @@ from typing import Any
 
 import numpy as np
 
+from w2v_torch.data.columns import whole_text
 from w2v_torch.data.phrases import END, Phrases
 from w2v_torch.data.ragged import Ragged
 from w2v_torch.data.sources import Block, document_blocks
-from w2v_torch.data.tables import cell_text
 from w2v_torch.data.threads import map_ahead
 from w2v_torch.data.tokenizer import MAX_TOKEN, Tokenizer
 from w2v_torch.errors import W2VError
@@ -108,13 +108,13 @@ def _number_lists(lists: list[Sequence[str]]) -> Tokens:
     except TypeError:
         raise W2VError("a list of tokens holds another list; give one list a document") from None
     ids = np.insert(ids, np.cumsum([len(tokens) for tokens in lists]), END)
-    texts = [cell_text(item) for item in items]
+    texts = list(map(whole_text, items))
     ids = Tokens(ids, texts).renumbered(index[text] if text else END - 1 for text in texts)
     return Tokens(ids[ids >= END], list(index))
 
 
 def _split_text(text: str, tokenizer: Tokenizer) -> Tokens:
-    if len(text) < _SHORT:
+    if len(text) < _SHORT or tokenizer.kind == "items":  # an item may hold spaces
         return _number_tokens(tokenizer.split(text))
     data = np.frombuffer(text.encode("utf-8", "surrogatepass") + b" ", np.uint8)
     pieces, distinct = _distinct_pieces(data)

@@ -4,31 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from w2v_torch.data.label_sets import label_ids, shares_of
 from w2v_torch.data.labelled import Examples, Texts
-from w2v_torch.data.ragged import Ragged
 from w2v_torch.errors import W2VError
 from w2v_torch.inference.classifier import MAX_ANSWERS, Classifier, softmax
 
 CALIBRATION_BINS = 10
 LEAST_PROBABILITY = 1e-15  # that the log loss charges for, also for a label never seen
 MAX_CONFUSION = 2_000  # labels
-
-
-def label_ids(rows: list[tuple[str, ...]], names: list[str]) -> tuple[Ragged, list[str]]:
-    """Each row's labels as indices into `names`, which is extended with any that are new."""
-    flat = [label for row in rows for label in row]
-    names = names + sorted(set(flat).difference(names))
-    index = {name: at for at, name in enumerate(names)}
-    ids = np.fromiter(map(index.__getitem__, flat), np.int32, len(flat))
-    return Ragged.from_lengths(np.fromiter(map(len, rows), int, len(rows)), ids), names
-
-
-def shares_of(labels: Ragged, classes: int) -> Any:
-    """A sparse (rows, classes) array in which each row's labels share a total of one."""
-    from scipy.sparse import csr_array
-
-    shares = (1 / labels.lengths).repeat(labels.lengths)
-    return csr_array((shares, labels.values, labels.offsets), (len(labels.lengths), classes))
 
 
 def loss_and_accuracy(probabilities: np.ndarray, shares: np.ndarray) -> dict[str, float]:
@@ -57,9 +40,8 @@ def fit_threshold(probabilities: np.ndarray, true: np.ndarray) -> float:
     relative = probabilities / probabilities.max(axis=1, keepdims=True)
 
     def f1(threshold: float) -> float:
-        return float(
-            2 * (relative[true] >= threshold).sum() / ((relative >= threshold).sum() + true.sum())
-        )
+        named = relative >= threshold
+        return float(2 * named[true].sum() / (named.sum() + true.sum()))
 
     return max((round(0.05 * step, 2) for step in range(1, 20)), key=f1)
 
@@ -112,12 +94,12 @@ def evaluate_classifier(classifier: Classifier, examples: Examples) -> dict[str,
     labelled = examples.where([bool(labels) for labels in examples.labels])
     if not labelled.labels:
         raise W2VError("there are no labelled rows to score")
-    labels, names = label_ids(labelled.labels, list(map(str, classifier.labels)))
+    known, merge = list(map(str, classifier.labels)), classifier.data_settings.merge_labels
+    labels, names = label_ids(labelled.labels, known, merge)
     rows, size = len(labelled.labels), len(names)
     is_multiple = classifier.threshold is not None or labels.lengths.max() > 1
-    answers = _answer(
-        classifier, labelled.texts, shares_of(labels, size), MAX_ANSWERS if is_multiple else 1
-    )
+    k = MAX_ANSWERS if is_multiple else 1
+    answers = _answer(classifier, labelled.texts, shares_of(labels, size), k)
     table = _by_label(answers, np.bincount(labels.values, minlength=size))
     report: dict[str, Any] = {
         "rows": rows,
@@ -133,6 +115,8 @@ def evaluate_classifier(classifier: Classifier, examples: Examples) -> dict[str,
         },
     }
     if is_multiple:
+        correct, named = table["precision"] @ table["predicted"], table["predicted"].sum()
+        report["micro_f1"] = float(2 * correct / (named + len(labels.values)))
         hits = dict(enumerate((answers.shares[:, :5] > 0).sum(axis=0).cumsum().tolist(), 1))
         report["precision_at"] = {str(k): right / (k * rows) for k, right in hits.items()}
         report["recall_at"] = {str(k): right / len(labels.values) for k, right in hits.items()}

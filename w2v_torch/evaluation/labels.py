@@ -11,6 +11,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 log = logging.getLogger(__name__)
 
+CENTRED: dict[str, Any] = {"ha": "center", "va": "center"}
 _DIRECTIONS = np.array(
     [(1, 0), (-1, 0), (0, 1), (0, -1), (0.7, 0.7), (-0.7, 0.7), (0.7, -0.7), (-0.7, -0.7)]
 )
@@ -36,9 +37,8 @@ def fonts_for(texts: Sequence[str]) -> list[str]:
             missing -= found
             families.append(font.name)
     if missing:
-        log.warning(
-            f"no installed font has {''.join(map(chr, sorted(missing)[:10]))}; the Noto fonts do"
-        )
+        letters = "".join(map(chr, sorted(missing)[:10]))
+        log.warning(f"no installed font has {letters}; the Noto fonts do")
     return families or ["DejaVu Sans"]
 
 
@@ -49,30 +49,17 @@ def label_points(axes: Any, points: np.ndarray, words: Sequence[str], bold: Sequ
     axes.set_autoscale_on(False)
     pixels, to_data = axes.transData.transform(points), axes.transData.inverted().transform
     names = [shorten(word) for word in words]
-    style = {
-        "parse_math": False,
-        "fontfamily": fonts_for(names),
-        "ha": "center",
-        "va": "center",
-        "zorder": 4,
-    }
+    style = {"parse_math": False, "fontfamily": fonts_for(names), "zorder": 4, **CENTRED}
     centres, halves = pixels, np.full_like(pixels, 4)  # of the boxes that are taken
     for at in np.argsort(np.logical_not(bold), kind="stable"):
-        text = axes.text(
-            *points[at],
-            names[at],
-            fontsize=11 if bold[at] else 9,
-            fontweight="bold" if bold[at] else "normal",
-            **style,
-        )
+        size, weight = (11, "bold") if bold[at] else (9, "normal")
+        text = axes.text(*points[at], names[at], fontsize=size, fontweight=weight, **style)
         with warnings.catch_warnings(action="ignore"):
             half = text.get_window_extent(renderer).size / 2 + 1
-        places = pixels[at] + (
-            _DIRECTIONS * _GAPS[:, None, None] + np.sign(_DIRECTIONS) * half
-        ).reshape(-1, 2)
-        overlap = (
-            (halves + half - np.abs(places[:, None] - centres)).clip(min=0).prod(axis=2).sum(axis=1)
-        )
+        shifts = _DIRECTIONS * _GAPS[:, None, None] + np.sign(_DIRECTIONS) * half
+        places = pixels[at] + shifts.reshape(-1, 2)
+        sides = (halves + half - np.abs(places[:, None] - centres)).clip(min=0)
+        overlap = sides.prod(axis=2).sum(axis=1)
         outside = ((places - half < axes.bbox.min) | (places + half > axes.bbox.max)).any(axis=1)
         best = int((overlap + 1e6 * outside).argmin())
         text.set_position(to_data(places[best]))

@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from w2v_torch.errors import W2VError
-from w2v_torch.evaluation.labels import fonts_for, label_points, shorten
+from w2v_torch.evaluation.labels import CENTRED, fonts_for, label_points, shorten
 from w2v_torch.inference.saved import check_k
 from w2v_torch.inference.similarity import dense, unit
 from w2v_torch.inference.vectors import Vectors
@@ -29,7 +29,7 @@ def plot_words(
     clusters: int | None = None,
     k: int | None = None,
 ) -> Figure:
-    """`words` with `k` neighbours each, or the `k` commonest words, by `pca`, `tsne` or `path`."""
+    """`words` with `k` neighbours each, or `k` common words, by `pca`, `tsne` or `path`."""
     method = method or ("path" if "path" in vectors.weights else "pca")
     asked = [word if (at := vectors.find(word)) is None else vectors.words[at] for word in words]
     shown, groups = _choose(vectors, asked, k)
@@ -59,7 +59,7 @@ def _choose(vectors: Vectors, asked: list[str], k: int | None) -> tuple[list[str
         check_k(k)
     groups = {word: at for at, word in enumerate(asked)}
     if not asked:
-        groups = dict.fromkeys(vectors.words[: k or 120], 0)
+        groups = dict.fromkeys(vectors.content_words(k or 120), 0)
     elif k != 0:
         for at, ranking in enumerate(vectors.most_similar_batch(asked, k=k or 8)):
             groups |= {word: at for word, _ in ranking if word not in groups}
@@ -121,29 +121,19 @@ def plot_confusion(counts: Sequence[Sequence[int]], labels: Sequence[str]) -> Fi
     table, names = np.array(counts), [shorten(label) for label in labels]
     side = 4.5 + 0.3 * len(labels) if len(labels) <= 30 else 3 + 0.17 * len(labels)
     figure = Figure((side + 1, side), dpi=120, layout="constrained")
-    axes = figure.add_subplot(
-        title="Confusion matrix", xlabel="predicted label", ylabel="true label"
-    )
+    axes = figure.add_subplot()
+    axes.set(title="Confusion matrix", xlabel="predicted label", ylabel="true label")
     shares = table / table.sum(axis=1, keepdims=True).clip(min=1)
     image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     figure.colorbar(image, label="share of the true label's rows", shrink=0.6)
     style: dict[str, Any] = {"parse_math": False, "fontfamily": fonts_for(names), "fontsize": 9}
-    axes.set_xticks(
-        range(len(names)), names, rotation=60, ha="right", rotation_mode="anchor", **style
-    )
+    slanted: Any = dict(style, rotation=60, ha="right", rotation_mode="anchor")
+    axes.set_xticks(range(len(names)), names, **slanted)
     axes.set_yticks(range(len(names)), names, **style)
     for true, predicted in np.argwhere(table):
         colour = "white" if shares[true, predicted] > 0.5 else "black"
         size = 8 if len(labels) <= 30 else 6
-        axes.text(
-            predicted,
-            true,
-            table[true, predicted],
-            ha="center",
-            va="center",
-            color=colour,
-            fontsize=size,
-        )
+        axes.text(predicted, true, table[true, predicted], color=colour, fontsize=size, **CENTRED)
     return figure
 
 

@@ -9,11 +9,16 @@ from w2v_torch.errors import W2VError
 from w2v_torch.evaluation import word_tests, word_vectors
 from w2v_torch.inference.vectors import Vectors
 
+_HEADLINE_FIGURES = {
+    "spearman", "accuracy", "macro_f1", "micro_f1", "log_loss", "calibration_error", "perplexity",
+}  # fmt: skip
+
 
 def reading_settings(model: Any, **changes: str | None) -> DataSettings:
     """How the model's training data was read, except where the caller says otherwise."""
     given: dict[str, Any] = {name: value for name, value in changes.items() if value is not None}
-    resolve({"model": "softmax_regression", "data": given})
+    if given:
+        resolve({"model": "softmax_regression", "data": given})  # which checks them
     data = replace(DataSettings(**model.settings.get("data", {})), **given)
     if hasattr(model, "featurizer") and model.featurizer.paired != bool(data.pair_column):
         if data.pair_column:
@@ -66,11 +71,10 @@ def _score_words(vectors: Vectors, source: Any, measure: str, encoding: str) -> 
 
 def describe(figures: dict[str, Any]) -> str:
     """One line, for the figures of one test set."""
-    names = ("spearman", "accuracy", "macro_f1", "log_loss", "calibration_error", "perplexity")
-    values = {name: figures[name] for name in names if name in figures}
     parts = [
-        f"{name.replace('_', ' ')} {'not defined' if v is None else f'{v:.3f}'}"
-        for name, v in values.items()
+        f"{name.replace('_', ' ')} {'not defined' if value is None else f'{value:.3f}'}"
+        for name, value in figures.items()
+        if name in _HEADLINE_FIGURES
     ]
     covered = f"{figures['covered']:,} of " if "covered" in figures else ""
     return f"{', '.join(parts)} on {covered}{figures['rows']:,} rows"
@@ -81,7 +85,9 @@ def headline(model: Any) -> list[str]:
     data, lines = reading_settings(model), []
     if isinstance(model, Vectors):
         scores = score(model, data.test_path or word_tests.WORDSIM)
-        return [f"{name}: {describe(figures)}" for name, figures in scores.items()]
+        least = 0 if data.test_path else word_vectors.MIN_COVERED
+        shown = {name: one for name, one in scores.items() if one["covered"] >= least}
+        return [f"{name}: {describe(one)}" for name, one in shown.items()]
     if getattr(model, "validation", None):
         lines.append(f"validation: {describe(model.validation)}")
     if data.test_path or (hasattr(model, "labels") and data.name == "sotu" and not data.path):

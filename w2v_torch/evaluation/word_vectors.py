@@ -1,16 +1,19 @@
 """Score word vectors against people's similarity ratings and against analogy questions."""
 
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, compress, count
+from typing import Any
 
 import numpy as np
 
+from w2v_torch.data.tokenizer import Tokenizer
 from w2v_torch.errors import W2VError
 from w2v_torch.evaluation.word_tests import WordTest
 from w2v_torch.inference.similarity import dense
 from w2v_torch.inference.vectors import Vectors
 
 ANALOGY_VOCABULARY = 300_000  # the commonest words that may be asked about or given as answers
+MIN_COVERED = 30  # rows, for a score that nobody asked for to be worth showing
 _QUESTIONS = 512  # answered together
 
 
@@ -30,24 +33,31 @@ def evaluate_vectors(
 ) -> WordScore:
     """Letter case is ignored, and the commonest spelling of a word stands for it, as in gensim."""
     vectors.table.check(measure)
-    folded = list(map(str.lower, vectors.words if test.ratings else vectors.words[:limit]))
-    index = dict(zip(reversed(folded), reversed(range(len(folded))), strict=True))
-    asked = set(chain.from_iterable(test.rows))
-    spelled = {word: "_".join(vectors.tokenizer.normalize(word).lower().split()) for word in asked}
-    found = {word: index.get(word.lower(), index.get(spelled[word], -1)) for word in asked}
-    ids = np.fromiter(map(found.__getitem__, chain.from_iterable(test.rows)), int)
-    ids = ids.reshape(len(test.rows), -1)
-    covered = (ids >= 0).all(axis=1)
+    words = vectors.words if test.ratings else vectors.words[:limit]
+    spellings = _spellings(words, set(chain.from_iterable(test.rows)), vectors.tokenizer)
+    covered = list(map(set(spellings).issuperset, test.rows))
+    rows = list(compress(test.rows, covered))
     if test.ratings:
-        pairs = [(vectors.words[a], vectors.words[b]) for a, b in ids[covered]]
+        pairs = [(words[spellings[a][0]], words[spellings[b][0]]) for a, b in rows]
         scores = [vectors.similarity(a, b, measure) for a, b in pairs]
         value = spearman(np.array(scores), np.array(test.ratings)[covered])
-        return WordScore("spearman", value, len(pairs), len(ids))
+        return WordScore("spearman", value, len(rows), len(test.rows))
     if measure != "cosine":
         raise W2VError(f"analogies are scored by the cosine, not by {measure}")
-    canonical = np.array([index[word] for word in folded])
-    right = _answers(vectors, ids[covered, :3], canonical) == ids[covered, 3]
-    return WordScore("accuracy", float(right.mean()) if len(right) else None, len(right), len(ids))
+    right = _count_right(vectors.table.unit[: len(words)], rows, spellings)
+    return WordScore("accuracy", right / len(rows) if rows else None, len(rows), len(test.rows))
+
+
+def _spellings(words: list[str], asked: set[str], tokenizer: Tokenizer) -> dict[str, list[int]]:
+    """The rows of each asked word that is known, in any letter case."""
+    lower = {word: word.lower() for word in asked}
+    joined = {word: "_".join(tokenizer.normalize(lower[word]).split()) for word in asked}
+    wanted = {*lower.values(), *joined.values()}
+    rows: dict[str, list[int]] = {}
+    for at in compress(count(), map(wanted.__contains__, map(str.lower, words))):
+        rows.setdefault(words[at].lower(), []).append(at)
+    found = ((word, rows.get(lower[word]) or rows.get(joined[word])) for word in asked)
+    return {word: places for word, places in found if places}
 
 
 def spearman(a: np.ndarray, b: np.ndarray) -> float | None:
@@ -60,22 +70,19 @@ def spearman(a: np.ndarray, b: np.ndarray) -> float | None:
     return float(np.corrcoef(ranks(a), ranks(b))[0, 1])
 
 
-def _answers(vectors: Vectors, questions: np.ndarray, canonical: np.ndarray) -> np.ndarray:
-    """3CosAdd, where no spelling of a question's own words may be the answer."""
-    unit, answers = vectors.table.unit[: len(canonical)], np.empty(len(questions), int)
-    spellings: dict[int, list[int]] = {}
-    for row in np.flatnonzero(np.isin(canonical, questions)).tolist():
-        spellings.setdefault(int(canonical[row]), []).append(row)
-    scores, last = np.empty(len(canonical), np.float32), None
+def _count_right(unit: Any, questions: list[list[str]], spellings: dict[str, list[int]]) -> int:
+    """By 3CosAdd, where no spelling of a question's own words may be the answer."""
+    scores, last, right = np.empty(unit.shape[0], np.float32), None, 0
     for start in range(0, len(questions), _QUESTIONS):
         # Questions share their words, so each word's cosines are worked out once.
         some = questions[start : start + _QUESTIONS]
-        words = np.unique(some).tolist()
-        cosines = dict(zip(words, dense(unit[words] @ unit.T), strict=True))
-        for at, (a, b, c) in enumerate(some.tolist(), start):
+        words = sorted({word for question in some for word in question[:3]})
+        products = unit[[spellings[word][0] for word in words]] @ unit.T
+        cosines = dict(zip(words, dense(products), strict=True))
+        for a, b, c, answer in some:
             if (a, b) != last:
                 offset, last = cosines[b] - cosines[a], (a, b)
             np.add(offset, cosines[c], out=scores)
             scores[spellings[a] + spellings[b] + spellings[c]] = -np.inf
-            answers[at] = scores.argmax()
-    return np.asarray(canonical[answers])
+            right += int(scores.argmax()) in spellings[answer]
+    return right

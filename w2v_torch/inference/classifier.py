@@ -1,5 +1,6 @@
 """A trained text classifier. Nothing here needs torch until `.module`."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -35,7 +36,7 @@ def softmax(scores: np.ndarray) -> np.ndarray:
 
 @dataclass(eq=False, repr=False)
 class Classifier(Saved):
-    """Each method takes a list of texts (or of pairs), a DataFrame, or one text for one answer."""
+    """Each method takes a list of texts (or of pairs), a DataFrame, a `Path`, or one text."""
 
     labels: list[Any]
     featurizer: Any
@@ -60,12 +61,11 @@ class Classifier(Saved):
         paired = self.featurizer.paired
         if isinstance(texts, Texts):
             return texts, False
-        if is_frame(texts):
+        if is_frame(texts) or isinstance(texts, os.PathLike):
             batches = read_rows(texts, self.data_settings, labelled=False)
             texts = [row if paired else row[0] for batch in batches for row in batch]
-        is_one = isinstance(texts, str) or (
-            paired and isinstance(texts, tuple) and isinstance(texts[0], str)
-        )
+        is_pair = paired and isinstance(texts, tuple) and isinstance(texts[0], str)
+        is_one = is_pair or isinstance(texts, str)
         return Texts.of([texts] if is_one else texts, paired), is_one
 
     def features(self, texts: Any) -> Any:
@@ -104,9 +104,8 @@ class Classifier(Saved):
             if k is None and self.threshold is None:
                 answers += [self.labels[at] for at in probabilities.argmax(axis=1).tolist()]
             else:
-                answers += [
-                    [self.labels[at] for at in row] for row in self.choose(probabilities, k)
-                ]
+                chosen = self.choose(probabilities, k)
+                answers += [[self.labels[at] for at in row] for row in chosen]
         return answers[0] if is_one else answers
 
     def answer_sizes(self, probabilities: np.ndarray) -> np.ndarray:
@@ -169,9 +168,8 @@ class Classifier(Saved):
         if self.weight is not self.weights.get("weight"):
             arrays["weight"] = self.weight
         parts = {"features": _featurizer_to_checkpoint(self.featurizer)}
-        return Checkpoint(
-            "classifier", {name: getattr(self, name) for name in names}, arrays, parts
-        )
+        values = {name: getattr(self, name) for name in names}
+        return Checkpoint("classifier", values, arrays, parts)
 
     @classmethod
     def from_checkpoint(cls, checkpoint: Checkpoint) -> "Classifier":
@@ -214,8 +212,7 @@ def _featurizer_from_checkpoint(checkpoint: Checkpoint) -> Featurizer:
         embedders["encoder"] = Encoder(values["encoder"])
     min_n, max_n, buckets = values["subwords"]
     subwords = Subwords(min_n, max_n, buckets, arrays["subwords"])
-    ngrams = NGrams(
-        values["words"], arrays["grams"], subwords, values["weighting"], arrays.get("idf")
-    )
+    weighting, idf = values["weighting"], arrays.get("idf")
+    ngrams = NGrams(values["words"], arrays["grams"], subwords, weighting, idf)
     tokenizer = Tokenizer.from_dict(values["tokenizer"])
     return Featurizer(tokenizer, ngrams, values["paired"], embedders, arrays.get("standard"))

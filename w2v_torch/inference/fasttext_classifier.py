@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import filterfalse
+from operator import methodcaller
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from torch import nn
 
 _TOKEN = re.compile(r"[^ \t\n\r\v\f\0]+")
+_is_label = methodcaller("startswith", LABEL_PREFIX)
 
 
 @dataclass
@@ -35,9 +38,7 @@ class _Bags:
     def __call__(self, texts: Texts, threads: int = 1) -> Any:
         given, words = self.file.arguments, len(self.file.words)
         lines = [_TOKEN.findall(t) if isinstance(t, str) else t for t in texts.first]
-        lines = [
-            [w for w in line if not w.startswith(LABEL_PREFIX)] + [END_OF_LINE] for line in lines
-        ]
+        lines = [[*filterfalse(_is_label, line), END_OF_LINE] for line in lines]
         types: dict[str, int] = {}
         ids = np.array([types.setdefault(word, len(types)) for line in lines for word in line], int)
         line_of = np.arange(len(lines)).repeat([len(line) for line in lines])
@@ -70,9 +71,8 @@ class FastTextClassifier(Classifier):
     def __init__(self, file: fasttext.FastTextFile) -> None:
         labels = [label.removeprefix(LABEL_PREFIX) for label in file.labels]
         self.file, counts = file, file.counts[len(file.words) :].clip(min=1)
-        super().__init__(
-            labels, _Bags(file), file.inputs, np.zeros(len(labels)), counts / counts.sum()
-        )
+        bias, prior = np.zeros(len(labels)), counts / counts.sum()
+        super().__init__(labels, _Bags(file), file.inputs, bias, prior)
 
     def _probabilities(self, products: np.ndarray) -> np.ndarray:
         scores = (products @ self.file.outputs.T).astype(float)

@@ -81,9 +81,8 @@ class LanguageModel(Saved):
         return [(self.words[at], float(chances[at])) for at in best if chances[at] > 0]
 
     def probability(self, word: str, context: Document = "") -> float:
-        at = self.index.get(
-            word, self.index.get(self.tokenizer.normalize(word), self.index[UNKNOWN])
-        )
+        spellings = (word, self.tokenizer.normalize(word), UNKNOWN)
+        at = next(self.index[one] for one in spellings if one in self.index)
         return float(self.distribution(context)[-1 if word == SENTENCE_END else at])
 
     def log_probability(self, sentence: Document) -> float:
@@ -93,9 +92,8 @@ class LanguageModel(Saved):
 
     def perplexity(self, sentences: Any) -> float:
         """Of one text, or of a list of them, a `Path` or a DataFrame."""
-        return float(
-            self.score([sentences] if isinstance(sentences, str) else sentences)["perplexity"]
-        )
+        sentences = [sentences] if isinstance(sentences, str) else sentences
+        return float(self.score(sentences)["perplexity"])
 
     def score(self, source: Any, data: DataSettings | None = None) -> dict[str, Any]:
         ids = self._encode(read_documents(source, data or DataSettings(**self.settings["data"])))

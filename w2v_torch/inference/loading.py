@@ -1,6 +1,7 @@
 """Open a run folder, a checkpoint, or another tool's file, by what is in it."""
 
 import importlib
+import logging
 import os
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,9 @@ from w2v_torch.errors import W2VError
 from w2v_torch.storage import fasttext, word2vec
 from w2v_torch.storage.checkpoint import FILE_NAME, Checkpoint, is_checkpoint, load_checkpoint
 
+log = logging.getLogger(__name__)
+
+_PICKLES = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05", b"PK\x03\x04")  # torch zips its own
 _KINDS = {  # each is imported only if it is needed, so that a query starts quickly
     "vectors": ("vectors", "Vectors"),
     "classifier": ("classifier", "Classifier"),
@@ -20,9 +24,8 @@ _KINDS = {  # each is imported only if it is needed, so that a query starts quic
 
 def from_checkpoint(checkpoint: Checkpoint) -> Any:
     module, name = _KINDS[checkpoint.kind]
-    return getattr(importlib.import_module(f"{__package__}.{module}"), name).from_checkpoint(
-        checkpoint
-    )
+    kind = getattr(importlib.import_module(f"{__package__}.{module}"), name)
+    return kind.from_checkpoint(checkpoint)
 
 
 def model_file(run: str | os.PathLike[str]) -> Path:
@@ -30,6 +33,8 @@ def model_file(run: str | os.PathLike[str]) -> Path:
     if not path.exists():
         raise W2VError(f"no such run or file: {os.fspath(run)}")
     if path.is_dir() and not (path / FILE_NAME).exists():
+        if inside := sorted(path.glob(f"*/{FILE_NAME}")):
+            raise W2VError(f"{path} holds runs, such as {inside[0].parent}; name one")
         raise W2VError(f"{path} holds no {FILE_NAME}: it is not a run, or it has not saved yet")
     return path / FILE_NAME if path.is_dir() else path
 
@@ -39,16 +44,17 @@ def load(run: str | os.PathLike[str], encoding: str = "utf-8") -> Any:
     path = model_file(run)
     with files.open_bytes(path) as file:
         start = file.read(1 << 14)
-    if start.startswith(
-        (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05", b"PK\x03\x04")
-    ) and not is_checkpoint(start):
+    if start.startswith(_PICKLES) and not is_checkpoint(start):
         raise W2VError(
             f"{path} is a pickle, which can run code and is never opened; "
             "have the tool that made it save word2vec's format"
         )
     if is_checkpoint(start) or path.suffix == ".safetensors":
-        return from_checkpoint(load_checkpoint(path))
-    from w2v_torch.inference.exchange import from_fasttext
+        checkpoint = load_checkpoint(path)
+        if "progress" in checkpoint.parts:
+            log.warning(f"{os.fspath(run)} has not finished training; `w2v resume` finishes a run")
+        return from_checkpoint(checkpoint)
+    from w2v_torch.inference.formats import from_fasttext
     from w2v_torch.inference.vectors import Vectors
 
     if not start.startswith(fasttext.MAGIC):

@@ -10,6 +10,7 @@ import numpy as np
 from w2v_torch.config import ModelSettings
 from w2v_torch.errors import W2VError
 from w2v_torch.storage.checkpoint import FILE_NAME, Checkpoint
+from w2v_torch.storage.runs import CONFIG_NAME
 
 
 class Saved(ABC):
@@ -22,6 +23,8 @@ class Saved(ABC):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one checkpoint file, atomically, that `load` reads back."""
         path = Path(path).expanduser()
+        if (path / FILE_NAME).exists() and (path / CONFIG_NAME).exists():
+            raise W2VError(f"{path} already holds a run; name a file, or another folder")
         self.to_checkpoint().save(path / FILE_NAME if path.is_dir() else path)
 
     @property

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from w2v_torch.data.columns import whole_text
 from w2v_torch.data.tokenizer import Tokenizer
 from w2v_torch.errors import UnknownWordError, W2VError, did_you_mean
 from w2v_torch.inference.saved import Saved, check_k
@@ -26,6 +27,7 @@ Ranking = list[tuple[str, float]]
 Query = str | np.ndarray | Sequence[str | np.ndarray]
 Rows = Sequence[int | None]
 _QUERY_NUMBERS = 1 << 24  # in the queries that are searched together
+_SIDES = ("input", "output")
 _CSR = ("data", "indices", "indptr")
 
 
@@ -40,15 +42,23 @@ class Vectors(Saved):
     settings: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.vectors = np.asarray(self.vectors) if isinstance(self.vectors, list) else self.vectors
-        if self.vectors.dtype != np.float32:
-            self.vectors = self.vectors.astype(np.float32)
-        if hasattr(self.vectors, "tocsr"):
-            from scipy.sparse import csr_array
-
-            self.vectors = csr_array(self.vectors)  # a `csr_matrix` has other rules
+        self.words, self.vectors = _as_words(self.words), _as_table(self.vectors)
         if self.vectors.ndim != 2 or self.vectors.shape[0] != len(self.words):
             raise W2VError(f"{len(self.words)} words do not fit vectors of {self.vectors.shape}")
+
+    @classmethod
+    def from_module(cls, module: Any, words: Iterable[Any]) -> "Vectors":
+        """A copy of what a `SkipGram`, `CBOW` or `FastText` has learned in a loop of one's own."""
+        from w2v_torch.models import MODELS
+
+        names = [name for kind in type(module).__mro__ for name in MODELS if MODELS[name] is kind]
+        if not names or not hasattr(module, "input"):
+            raise W2VError(f"{type(module).__name__} is not one of our models of word vectors")
+        weights = {f"{side}.weight": _as_table(getattr(module, side)) for side in _SIDES}
+        model = {"name": names[0], "dim": module.input.embedding_dim}
+        outputs, subwords = weights["output.weight"], getattr(module, "subwords", None)
+        vectors = cls(list(words), outputs, subwords=subwords, weights=weights)
+        return replace(vectors, settings={"model": model}).using("input")
 
     def __repr__(self) -> str:
         return f"Vectors({len(self):,} words, {self.dim:,} dimensions)"
@@ -85,9 +95,10 @@ class Vectors(Saved):
 
     def find(self, word: object) -> int | None:
         """The row of a word as written, or else as the tokenizer would have spelled it."""
-        at = self.index.get(str(word))
+        text = whole_text(word) if isinstance(word, float) else str(word)
+        at = self.index.get(text)
         if at is None:
-            at = self.index.get("_".join(self.tokenizer.normalize(str(word)).split()))
+            at = self.index.get("_".join(self.tokenizer.normalize(text).split()))
         return at
 
     def _from_subwords(self, word: str) -> np.ndarray:
@@ -97,7 +108,17 @@ class Vectors(Saved):
                 total = self.weights["input.weight"][len(self) + rows[rows >= 0]].sum(axis=0)
                 return np.asarray(total / np.float32(len(rows)))
         hint = did_you_mean(self.tokenizer.normalize(word), self.words[:100_000])
+        pieces = self.tokenizer.split(word)
+        if len(pieces) > 1 and all(piece in self for piece in pieces):
+            key = "data.phrases=true" if " " in word else "data.tokenizer=whitespace"
+            hint = f", but its parts {', '.join(pieces)} are; {key} keeps such words whole"
         raise UnknownWordError(f"{word!r} is not in the vocabulary{hint}")
+
+    def content_words(self, k: int) -> list[str]:
+        """The commonest words, without the few like `the` that are a half of all the text."""
+        counts = self.counts if self.counts is not None else 1 / np.arange(1, len(self) + 1)
+        first = min(counts.cumsum().searchsorted(counts.sum() / 2), 200, max(len(self) - k, 0))
+        return self.words[first : first + k]
 
     def similarity(self, a: str, b: str, measure: str = "cosine") -> float:
         v, w = self[a], self[b]
@@ -191,7 +212,7 @@ class Vectors(Saved):
 
     def using(self, side: str) -> "Vectors":
         """The same model, answering with its `input`, `output` or `sum` vectors."""
-        if side not in ("input", "output", "sum") or "output.weight" not in self.weights:
+        if side not in (*_SIDES, "sum") or "output.weight" not in self.weights:
             raise W2VError("only a trained model has a choice of input, output or sum vectors")
         inputs, outputs = self.weights["input.weight"], self.weights["output.weight"]
         if self.subwords and side != "output":
@@ -247,7 +268,7 @@ class Vectors(Saved):
 
     def export(self, path: str | os.PathLike[str], format: str | None = None) -> None:
         """Write another tool's format: by default word2vec, binary if the name ends in `.bin`."""
-        from w2v_torch.inference.exchange import export
+        from w2v_torch.inference.formats import export
 
         export(self, Path(path).expanduser(), format)
 
@@ -285,6 +306,26 @@ class Vectors(Saved):
         counts, tokenizer = arrays.pop("counts", None), Tokenizer.from_dict(values["tokenizer"])
         words, settings = values["words"], values["settings"]
         return cls(words, vectors, counts, tokenizer, subwords, arrays, settings)
+
+
+def _as_words(words: Iterable[Any]) -> list[str]:
+    words = words if isinstance(words, list) else list(words)
+    return words if set(map(type, words)) <= {str} else list(map(str, map(whole_text, words)))
+
+
+def _as_table(table: Any) -> Any:
+    """From an array, a tensor or an `nn.Embedding`. What may go on training is copied."""
+    if hasattr(table, "tocsr"):
+        from scipy.sparse import csr_array
+
+        return csr_array(table, dtype=np.float32)
+    if isinstance(table, np.ndarray) and not hasattr(table.base, "detach"):
+        return table.astype(np.float32, copy=False)
+    if hasattr(table, "forward") and not hasattr(table, "weight"):
+        raise W2VError("for a whole module, use Vectors.from_module(module, words)")
+    table = table.weight if hasattr(table, "forward") else table
+    table = table.float().numpy(force=True) if hasattr(table, "detach") else table
+    return np.array(table, np.float32)
 
 
 def _terms(query: Any) -> list[Any]:

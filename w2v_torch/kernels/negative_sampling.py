@@ -108,9 +108,8 @@ def _train(
 
         stepped = 0
         for i in range(start, stop):
-            coming = simd.row_starts(
-                ids, min(i + GROUP, count - 1) * width, stride, hot, per_target
-            )
+            ahead = min(i + GROUP, count - 1)
+            coming = simd.row_starts(ids, ahead * width, stride, hot, per_target)
             _prefetch(tables, coming, ids[min(i + GROUP + window, count - 1) * width], stride)
             targets = simd.row_starts(ids, i * width, stride, hot, per_target)
             size = left[i] + right[i]
@@ -127,9 +126,8 @@ def _train(
 
         while leaving < (count if stop == count else stop - window):
             decay = shrink if left[leaving] + right[leaving] else np.float32(0)
-            _leave(
-                tables, scratch, ids[leaving * width], (leaving & slots - 1) * stride, row, decay
-            )
+            slot = (leaving & slots - 1) * stride
+            _leave(tables, scratch, ids[leaving * width], slot, row, decay)
             leaving += 1
     _merge(outputs, scratch, hot_shares, row)
     return loss

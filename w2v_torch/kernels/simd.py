@@ -135,9 +135,8 @@ def row_starts(_: Any, ids: Any, at: Any, stride: Any, moved: Any, like: Any) ->
         for k in range(len(like)):
             row = builder.sext(builder.load(builder.gep(first, [_INT(k)])), stride[0].type)
             is_moved = builder.sext(builder.icmp_signed("<", row, moved[0]), row.type)
-            starts.append(
-                builder.add(builder.mul(row, stride[0]), builder.and_(is_moved, moved[1]))
-            )
+            start = builder.mul(row, stride[0])
+            starts.append(builder.add(start, builder.and_(is_moved, moved[1])))
         return starts
 
     return _emits(types.UniTuple(types.int64, like.count), (ids, at, stride, moved, like), emit)
@@ -233,9 +232,8 @@ def lane_sum(_: Any, vector: Any) -> Any:
     def emit(builder: Any, vector: Any) -> Any:
         total, width = vector[0], LANES // 2
         while width:
-            total = builder.fadd(
-                total, _shuffle(builder, total, total, [i ^ width for i in range(LANES)])
-            )
+            swapped = _shuffle(builder, total, total, [i ^ width for i in range(LANES)])
+            total = builder.fadd(total, swapped)
             width //= 2
         return builder.extract_element(total, _INT(0))
 

@@ -31,16 +31,9 @@ def _by_rows(matrix: Any, table: Array, left: Array, threads: int) -> Array:
     arguments = (matrix.data, matrix.indices, matrix.indptr, padded.reshape(-1), result.reshape(-1))
     per_vector, divide = (0,) * (padded.shape[1] // LANES), bool(left.shape[1])
     parts = min(8 * threads, matrix.nnz // 20_000 + 1)
-    cuts = [
-        0,
-        *matrix.indptr.searchsorted(np.arange(1, parts) * matrix.nnz // parts).tolist(),
-        len(left),
-    ]
-    list(
-        map_ahead(
-            lambda ab: _multiply(*arguments, per_vector, divide, *ab), pairwise(cuts), threads
-        )
-    )
+    cuts = matrix.indptr.searchsorted(np.arange(1, parts) * matrix.nnz // parts).tolist()
+    spans = pairwise([0, *cuts, len(left)])
+    list(map_ahead(lambda span: _multiply(*arguments, per_vector, divide, *span), spans, threads))
     return result[:, :columns]
 
 

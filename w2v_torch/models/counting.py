@@ -52,15 +52,13 @@ def truncated_svd(matrix: Any, settings: Settings) -> np.ndarray:
     rank = min(model.dim + 12, *matrix.shape)
     check_size(max(matrix.shape), 2 * rank, "model.dim")
     transposed = matrix.T.tocsr()
-    basis = np.random.default_rng(settings.seed).standard_normal(
-        (matrix.shape[0], rank), np.float32
-    )
+    rng = np.random.default_rng(settings.seed)
+    basis = rng.standard_normal((matrix.shape[0], rank), np.float32)
     for _ in range(model.iterations):
         basis = multiply(matrix, multiply(transposed, basis, threads), threads)
         basis = torch.linalg.qr(torch.from_numpy(basis)).Q.numpy()
     projected = torch.from_numpy(multiply(transposed, basis, threads)).double()
-    squares, rotation = (
-        part.flip(-1)[..., : model.dim] for part in torch.linalg.eigh(projected.T @ projected)
-    )
+    ascending = torch.linalg.eigh(projected.T @ projected)
+    squares, rotation = (part.flip(-1)[..., : model.dim] for part in ascending)
     scale = squares.clamp(min=0) ** (model.singular_weight / 2)
     return np.asarray(basis @ (rotation * scale).float().numpy())

@@ -53,9 +53,8 @@ class FastText(SkipGram):
     def embed(self, words: Tensor) -> Tensor:
         distinct, where = words.unique(return_inverse=True)
         rows, starts, lengths = self._rows(distinct)
-        sums = F.embedding_bag(
-            rows, self.input.weight, starts, mode="sum", sparse=self.input.sparse
-        )
+        table = self.input
+        sums = F.embedding_bag(rows, table.weight, starts, mode="sum", sparse=table.sparse)
         return F.embedding(where, undivided_mean(sums, lengths[:, None]))
 
     def squared_norms(self, words: Tensor) -> Tensor:

@@ -30,11 +30,8 @@ class SparseRows(NamedTuple):
             offsets = torch.searchsorted(row, torch.arange(len(rows) + 1, device=rows.device))
             return cls(columns, offsets, entries.values())
         rows = rows.tocsr()
-        return cls(
-            torch.tensor(rows.indices).long(),
-            torch.tensor(rows.indptr).long(),
-            torch.tensor(rows.data),
-        )
+        columns, offsets, values = map(torch.tensor, (rows.indices, rows.indptr, rows.data))
+        return cls(columns.long(), offsets.long(), values)
 
     def to(self, device: torch.device) -> "SparseRows":
         return SparseRows(*(part.to(device, non_blocking=True) for part in self))
@@ -53,9 +50,9 @@ class CsrRows:
         return self._tensor(self.rows.T.tocsr())
 
     def _tensor(self, rows: Any) -> Tensor:
-        parts = map(torch.from_numpy, (rows.indptr, rows.indices, rows.data))
+        offsets, columns, values = map(torch.from_numpy, (rows.indptr, rows.indices, rows.data))
         with warnings.catch_warnings(action="ignore"):  # that the layout is in beta
-            return torch.sparse_csr_tensor(*parts, size=rows.shape, dtype=self.dtype)
+            return torch.sparse_csr_tensor(offsets, columns, values, rows.shape, dtype=self.dtype)
 
 
 class _CsrProduct(torch.autograd.Function):

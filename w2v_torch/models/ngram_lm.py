@@ -24,10 +24,8 @@ def ngram_lm(corpus: Corpus, settings: Settings) -> dict[str, Any]:
     symbols = nodes = trie.pad_sentences(corpus.ids, start, end)
     levels, counts = [np.arange(size)], [np.bincount(symbols[symbols != start], minlength=size)]
     for _ in range(1, model.order):
-        keys = trie.extend(nodes, symbols, start, size)
-        level, longer, count = np.unique(
-            np.append(keys, -1), return_inverse=True, return_counts=True
-        )
+        keys = np.append(trie.extend(nodes, symbols, start, size), -1)
+        level, longer, count = np.unique(keys, return_inverse=True, return_counts=True)
         shorter, nodes = nodes, longer[:-1] - 1
         if model.smoothing == "kneser_ney":
             # A shorter n-gram counts the different words before it, if any can come before it.

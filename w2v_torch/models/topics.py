@@ -30,15 +30,11 @@ def topics(corpus: Corpus, settings: Settings) -> dict[str, Any]:
         rng.gamma(2, 1, (size, model.dim)).astype(np.float32) for size in counts.shape
     )
     for _ in range(model.iterations):
-        topic_given_document = _normalized(in_documents + DOCUMENT_PRIOR, axis=1)
-        word_given_topic = _normalized(in_words + WORD_PRIOR, axis=0)
+        theta = _normalized(in_documents + DOCUMENT_PRIOR, axis=1)  # P(topic | document)
+        phi = _normalized(in_words + WORD_PRIOR, axis=0)  # P(word | topic)
         # The expected number of tokens of each topic, in each document and of each word.
-        in_documents = topic_given_document * multiply_ratios(
-            counts, topic_given_document, word_given_topic, threads
-        )
-        in_words = word_given_topic * multiply_ratios(
-            by_word, word_given_topic, topic_given_document, threads
-        )
+        in_documents = theta * multiply_ratios(counts, theta, phi, threads)
+        in_words = phi * multiply_ratios(by_word, phi, theta, threads)
     in_words += WORD_PRIOR
     return {
         "vectors": _normalized(in_words, axis=1),

@@ -34,9 +34,9 @@ class WordPredictor(nn.Module):
 
     @staticmethod
     def _table(rows: int, dim: int, sparse: bool, spread: float) -> nn.Embedding:
-        weight = (
-            torch.empty(rows, dim).uniform_(-spread, spread) if spread else torch.zeros(rows, dim)
-        )
+        weight = torch.zeros(rows, dim)
+        if spread:
+            weight.uniform_(-spread, spread)
         return nn.Embedding(rows, dim, sparse=sparse, _weight=weight)
 
     @classmethod
@@ -62,7 +62,7 @@ class WordPredictor(nn.Module):
 
     def _contrast(self, inputs: Tensor, center: Tensor, noise: Tensor) -> Tensor:
         """-log σ(input · center) - Σ log σ(-input · noise), for inputs of (windows, n, dim)."""
-        targets = self.output(torch.cat([center[:, None], noise], dim=1))
+        targets = self.output(torch.column_stack([center, noise]))
         scores = inputs @ targets.transpose(1, 2)
         return F.softplus(-scores[..., 0]) + F.softplus(scores[..., 1:]).sum(-1)
 

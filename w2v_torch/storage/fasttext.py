@@ -72,21 +72,16 @@ class _Reader:
         if self.unpack(_MATRIX)[1:] != (rows, columns):
             raise self.damaged(f"expected a matrix of {rows:,} by {columns:,}")
         start = self.take(4 * rows * columns)
-        matrix = (
-            np.frombuffer(self.data, "<f4", rows * columns, start).reshape(rows, columns).copy()
-        )
+        matrix = np.frombuffer(self.data, "<f4", rows * columns, start).copy()
         if not math.isfinite(matrix.max(initial=0)) or not math.isfinite(matrix.min(initial=0)):
             raise self.damaged("a weight is not finite")
-        return matrix
+        return matrix.reshape(rows, columns)
 
 
 def read_fasttext(path: Path, encoding: str) -> FastTextFile:
     with files.open_bytes(path) as file:
-        data = (
-            file.read()
-            if files.is_compressed(path)
-            else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        )
+        can_map = not files.is_compressed(path)
+        data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if can_map else file.read()
     reader = _Reader(path, data)
     [version] = reader.unpack(struct.Struct("<i"))
     if version not in (11, 12):

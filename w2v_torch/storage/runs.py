@@ -45,9 +45,8 @@ def create_run(settings: Settings, trial: str = "") -> Path:
             folder = Path(settings.out).expanduser()
             folder.mkdir(parents=True, exist_ok=True)
         else:
-            folder = _new_folder(
-                f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{settings.model.name}_{trial}".rstrip("_")
-            )
+            name = f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{settings.model.name}_{trial}"
+            folder = _new_folder(name.rstrip("_"))
         (folder / CONFIG_NAME).touch(exist_ok=False)  # of two runs that race, one gets it
     except OSError as error:
         raise W2VError(f"cannot start a run in {error.filename}: {error.strerror}") from None

@@ -82,11 +82,8 @@ def _read_text(path: Path, encoding: str) -> WordsAndVectors:
     words: list[str] = []
     numbers, promised, dim, line = bytearray(), None, 0, 0
     for lines in files.line_batches(files.read_text(path, encoding), path):
-        rows = [
-            (line + at, text.rstrip(" \t").replace("\t", " "))
-            for at, text in enumerate(lines, 1)
-            if text.strip()
-        ]
+        spaced = (text.replace("\t", " ").rstrip(" ") for text in lines)
+        rows = [(at, text) for at, text in enumerate(spaced, line + 1) if text.strip()]
         line += len(lines)
         if rows and not dim:
             if header := _HEADER.fullmatch(rows[0][1]):
@@ -103,16 +100,14 @@ def _read_text(path: Path, encoding: str) -> WordsAndVectors:
 
 
 def _parse_rows(path: Path, rows: list[tuple[int, str]], dim: int) -> WordsAndVectors:
-    """All at once, or if that fails row by row, to name the line."""
+    """All at once, or if that fails by halves, to name the line."""
     words, _, texts = zip(*(text.partition(" ") for _, text in rows), strict=True)
     if (vectors := _parse_numbers(texts, dim)) is not None:
         return list(words), vectors
     if len(rows) > 1:
-        halves = [
-            _parse_rows(path, half, dim)
-            for half in (rows[: len(rows) // 2], rows[len(rows) // 2 :])
-        ]
-        return halves[0][0] + halves[1][0], np.concatenate([half[1] for half in halves])
+        first = _parse_rows(path, rows[: len(rows) // 2], dim)
+        second = _parse_rows(path, rows[len(rows) // 2 :], dim)
+        return first[0] + second[0], np.concatenate([first[1], second[1]])
     [(line, text)] = rows
     cells = list(filter(None, text.split(" ")))
     name, vector = cells[:-dim], _parse_numbers([" ".join(cells[-dim:])], dim)
@@ -148,9 +143,8 @@ def number_lines(vectors: np.ndarray, separator: str) -> Iterator[bytes]:
         width, text = block.shape[1], io.BytesIO()
         columns = [cells.slice(at * len(block), len(block)) for at in range(width)]
         options = csv.WriteOptions(include_header=False, delimiter=separator, quoting_style="none")
-        csv.write_csv(
-            pyarrow.Table.from_arrays(columns, list(map(str, range(width)))), text, options
-        )
+        table = pyarrow.Table.from_arrays(columns, list(map(str, range(width))))
+        csv.write_csv(table, text, options)
         return text.getvalue().splitlines()
 
     starts = range(0, len(vectors), step)
@@ -162,9 +156,6 @@ def write_vectors(
 ) -> None:
     if header:
         file.write(b"%d %d\n" % vectors.shape)
-    rows = (
-        map(np.ndarray.tobytes, vectors.astype("<f4", copy=False))
-        if binary
-        else number_lines(vectors, " ")
-    )
+    vectors = vectors.astype("<f4", copy=False)
+    rows = map(np.ndarray.tobytes, vectors) if binary else number_lines(vectors, " ")
     file.writelines(b"%s %s\n" % pair for pair in zip(words, rows, strict=True))

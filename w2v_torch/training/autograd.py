@@ -9,6 +9,13 @@ from torch import Tensor, nn, optim
 from w2v_torch.storage.checkpoint import Checkpoint
 from w2v_torch.training.task import Step, Task
 
+_OPTIMIZERS: dict[str, Any] = {  # for sparse gradients, and for dense ones
+    "sgd": (optim.SGD, optim.SGD),
+    "adagrad": (optim.Adagrad, optim.Adagrad),
+    "adam": (optim.SparseAdam, optim.Adam),
+    "adamw": (optim.SparseAdam, optim.Adam),  # with the decay in `_update`, row by row
+}
+
 
 class TorchStep(Step):
     """A step by torch's optimizers, whose state goes into the checkpoint."""
@@ -42,11 +49,9 @@ class AutogradStep(TorchStep):
             self.rates[task.module.get_parameter(name)] = torch.tensor(rates, device=task.device)
         sparse = [part.weight for part in task.module.modules() if getattr(part, "sparse", False)]
         dense = [p for p in task.module.parameters() if not any(p is other for other in sparse)]
-        groups = {
-            "sgd": [(optim.SGD, sparse + dense)],
-            "adagrad": [(optim.Adagrad, sparse + dense)],
-            "adam": [(optim.SparseAdam, sparse), (optim.Adam, dense)],
-        }[self.kind.replace("adamw", "adam")]  # `_update` adds AdamW's decay
+        for_sparse, for_dense = _OPTIMIZERS[str(self.kind)]
+        groups = [(for_sparse, sparse), (for_dense, dense)]
+        groups = [(for_dense, sparse + dense)] if for_sparse is for_dense else groups
         self.optimizers = [make(parameters, lr=1.0) for make, parameters in groups if parameters]
 
     def __call__(self, batch: Any, lr: float) -> tuple[Any, Any]:

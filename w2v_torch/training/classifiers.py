@@ -35,17 +35,12 @@ def prepare_classifier(
     module = MODELS[settings.model.name].build(data.rows.shape[1], len(data.names), settings.model)
     if settings.model.rates:
         return ClassifierTask(settings, data, module, device)
-    weighted = data.shares.multiply(data.class_weight).tocsr()
-    rows, shares = data.validation
-    validation = {}
+    (rows, shares), validation = data.validation, {}
     if len(shares):
-        module.fit(data.rows, weighted.multiply(~data.held[:, None]))
+        module.fit(data.rows, data.weighted_shares(~data.held))
         validation = loss_and_accuracy(softmax(module.scores(rows).numpy()), shares)
-    weights = {
-        name: tensor.numpy()
-        for name, tensor in module.fit(data.rows, weighted).state_dict().items()
-    }
-    return replace(data.classifier(module, weights, settings), validation=validation)
+    module.fit(data.rows, data.weighted_shares(np.ones_like(data.held)))
+    return replace(data.classifier(module, settings), validation=validation)
 
 
 def can_calibrate(data: LabelledData, settings: Settings) -> bool:
@@ -160,9 +155,7 @@ class ClassifierTask(Task):
 
     def fused_step(self) -> Step:
         if not self.is_discriminative or self.device.type != "cpu":
-            raise W2VError(
-                "among the classifiers, only softmax_regression on the CPU has a fused kernel"
-            )
+            raise W2VError("of the classifiers, only softmax_regression on the CPU is fused")
         return CpuRowStep(self)
 
     def barriers(self) -> list[int]:
@@ -192,11 +185,8 @@ class ClassifierTask(Task):
     def restore(self, saved: Classifier) -> None:
         super().restore(saved)
         if saved.validation:
-            self.fitted = {
-                name: getattr(saved, name) for name in ("temperature", "threshold", "validation")
-            }
+            names = ("temperature", "threshold", "validation")
+            self.fitted = {name: getattr(saved, name) for name in names}
 
     def result(self) -> Classifier:
-        return replace(
-            self.data.classifier(self.module, self.weights(), self.settings), **self.fitted
-        )
+        return replace(self.data.classifier(self.module, self.settings), **self.fitted)

@@ -13,16 +13,14 @@ from w2v_torch.data.corpus import Corpus
 from w2v_torch.data.device_sampler import DeviceSampler
 from w2v_torch.data.sampler import Sampler, Windows
 from w2v_torch.errors import W2VError
-from w2v_torch.evaluation.word_tests import wordsim
-from w2v_torch.evaluation.word_vectors import evaluate_vectors
 from w2v_torch.inference.vectors import Vectors
 from w2v_torch.models import CBOW, MODELS, FastText, SkipGram, WordPredictor
 from w2v_torch.models.limits import check_size
 from w2v_torch.training.fused import CpuWindowStep, CudaWindowStep
+from w2v_torch.training.probes import Probes
 from w2v_torch.training.task import Loss, Step, Task
 from w2v_torch.training.warm_start import load_rows
 
-WATCHED_WORDS = 10_000  # among which the dashboard looks for neighbours
 MAX_PATH_WORDS = 200  # a two-dimensional run this small records each word's path
 # A row's Hessian is σ' E[p pᵀ] over the vectors p that it meets. In training these are typical:
 TYPICAL_SLOPE = 0.1  # σ'
@@ -136,10 +134,9 @@ class EmbeddingTask(Task):
     @torch.no_grad()
     def curvature(self, name: str) -> Tensor:
         centers, targets = self._typical_words
-        partners = (
-            self.module.output(targets) if name == "input.weight" else self.module.embed(centers)
-        )
-        if name == "output.weight" and self.module.pooled:
+        is_input = name == "input.weight"
+        partners = self.module.output(targets) if is_input else self.module.embed(centers)
+        if self.module.pooled and not is_input:
             partners = partners.reshape(-1, 4, partners.shape[1]).mean(1)
         return partners.T @ partners * (self.stiffness[name] / TYPICAL_SQUARE / len(partners))
 
@@ -147,22 +144,16 @@ class EmbeddingTask(Task):
     def _typical_words(self) -> list[Tensor]:
         rng = np.random.default_rng(0)
         shares = (self.sampler.kept_share, self.hits["output.weight"])
-        return [
-            torch.tensor(rng.choice(len(p), 1024, p=p / p.sum()), device=self.device)
-            for p in shares
-        ]
+        samples = (rng.choice(len(p), 1024, p=p / p.sum()) for p in shares)
+        return [torch.tensor(words, device=self.device) for words in samples]
 
     @cached_property
     def _held_out(self) -> Windows:
         return self.sampler.held_out()
 
     @cached_property
-    def _watched(self) -> np.ndarray:
-        rated = {word for pair in wordsim().rows for word in map(str.lower, pair)}
-        also = [at for at, word in enumerate(self.corpus.words) if word.lower() in rated]
-        return np.union1d(
-            np.array(also, int), np.arange(min(WATCHED_WORDS, len(self.corpus.words)))
-        )
+    def _probes(self) -> Probes:
+        return Probes(self.corpus.words)
 
     @torch.no_grad()
     def _vectors(self, words: np.ndarray) -> np.ndarray:
@@ -172,22 +163,9 @@ class EmbeddingTask(Task):
 
     @torch.no_grad()
     def validate(self) -> dict[str, float | str]:
-        report: dict[str, float | str] = {}
-        losses = list(self.losses(self._held_out))
+        report, losses = self._probes.report(self._vectors), list(self.losses(self._held_out))
         if count := sum(float(loss.predictions) for loss in losses):
             report["loss/held_out"] = sum(float(loss.total) for loss in losses) / count
-        words = [self.corpus.words[at] for at in self._watched]
-        vectors = Vectors(words, self._vectors(self._watched))
-        if (rho := evaluate_vectors(vectors, wordsim()).value) is not None:
-            report["quality/wordsim353"] = rho
-        last = min(len(words), WATCHED_WORDS) - 1
-        probes = [
-            words[at] for at in sorted({int(last * part) for part in (0.02, 0.05, 0.1, 0.2, 0.4)})
-        ]
-        report["neighbors"] = "\n".join(
-            f"{probe}: " + ", ".join(f"{word} {score:.2f}" for word, score in near)
-            for probe, near in zip(probes, vectors.most_similar_batch(probes, k=6), strict=True)
-        )
         return report
 
     def reached(self, position: int) -> None:

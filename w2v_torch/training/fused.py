@@ -63,16 +63,14 @@ class CpuWindowStep(_WindowStep):
         super().__init__(task, {"input.weight": in_rings, "output.weight": 1})
         self.tables = Tables(*(tensor.numpy() for tensor in self.tables))
         self.chunk = task.units_for(32_768 / self.cost)
-        shares = task.crowding(
-            "output.weight", self.threads, MERGE_EVERY / 2
-        )  # merges are staggered
+        unseen = MERGE_EVERY / 2  # of another thread's windows, since the merges are staggered
+        shares = task.crowding("output.weight", self.threads, unseen)
         self.hot_shares = shares[: HOT_ROWS if self.threads > 1 else 0]
 
     def __call__(self, batch: Windows, lr: float) -> tuple[Any, Any]:
         options = (self.window, self.pooled, lr, self.decay, self.hot_shares)
-        return negative_sampling.train_windows(self.tables, batch, *options), self._predictions(
-            batch
-        )
+        loss = negative_sampling.train_windows(self.tables, batch, *options)
+        return loss, self._predictions(batch)
 
 
 class CudaWindowStep(_WindowStep):

@@ -11,6 +11,7 @@ import torch
 from w2v_torch.config import ModelSettings, Settings
 from w2v_torch.data.encoder import Encoder
 from w2v_torch.data.features import Embedder, Featurizer
+from w2v_torch.data.label_sets import choose_labels, label_ids, shares_of
 from w2v_torch.data.labelled import Examples, demo_examples, read_examples
 from w2v_torch.data.phrases import END, find_phrases
 from w2v_torch.data.ragged import Ragged
@@ -18,15 +19,14 @@ from w2v_torch.data.sources import Tally
 from w2v_torch.data.tokenizer import Tokenizer
 from w2v_torch.data.tokens import Tokens, join_phrases, tokenize
 from w2v_torch.errors import W2VError, did_you_mean
-from w2v_torch.evaluation.classification import label_ids, shares_of
 from w2v_torch.inference.classifier import Classifier
 from w2v_torch.inference.loading import load
 from w2v_torch.inference.vectors import Vectors
 from w2v_torch.models import LinearClassifier
+from w2v_torch.training.task import copy_weights
 
 log = logging.getLogger(__name__)
 
-MAX_LABELS = 20_000
 DEFAULT_RELEVANCE = 0.35
 VALIDATION_SHARE, MIN_VALIDATION, MAX_VALIDATION = 0.1, 5, 5_000
 
@@ -44,7 +44,7 @@ class LabelledData:
 
     @property
     def prior(self) -> np.ndarray:
-        weighted = self.shares.sum(axis=0) * self.class_weight
+        weighted = np.bincount(self.shares.indices, self.shares.data) * self.class_weight
         return np.asarray(weighted / weighted.sum())
 
     @property
@@ -57,12 +57,15 @@ class LabelledData:
             crc = zlib.crc32(np.ascontiguousarray(array).data, crc)
         return crc
 
-    def classifier(
-        self, module: LinearClassifier, weights: dict[str, np.ndarray], settings: Settings
-    ) -> Classifier:
-        weight, bias = module.linear_form()
+    def weighted_shares(self, is_used: np.ndarray) -> Any:
+        weighted = self.shares.copy()
+        weighted.data *= self.class_weight[weighted.indices] * is_used.repeat(self.labels.lengths)
+        return weighted
+
+    def classifier(self, module: LinearClassifier, settings: Settings) -> Classifier:
+        weights, (weight, bias) = copy_weights(module), module.linear_form()
         is_stored = weight is getattr(module, "weight", None)
-        has_several = self.labels.lengths.max() > 1 or settings.data.label_separator
+        has_several = self.labels.lengths.max() > 1 or settings.data.separator
         return Classifier(
             labels=self.names,
             featurizer=self.featurizer,
@@ -84,7 +87,8 @@ def read_labelled(
     else:
         read = read_examples(data.path if source is None else source, labels, data)
     examples = read.complete()
-    ids, names = _number_labels(examples, len(read.labels))
+    names = choose_labels(examples, len(read.labels), data)
+    ids, _ = label_ids(examples.labels, names, data.merge_labels)
     _check_features(settings.model, paired=examples.texts.second is not None)
     tokens, tokenizer = _tokenize(examples, len(read.labels), settings)
 
@@ -95,9 +99,7 @@ def read_labelled(
         min_count=data.min_count or 1, shares=shares, held=held, threads=threads,
     )  # fmt: skip
     if not rows.nnz:
-        raise W2VError(
-            "no feature is left; check data.min_count, model.word_ngrams and model.max_features"
-        )
+        raise W2VError("no feature is left; check data.min_count and the model's n-gram keys")
     log.info(f"{rows.shape[1]:,} features and {len(names):,} labels")
 
     validation = featurizer.as_if_new(rows, held), shares[np.flatnonzero(held)].toarray()
@@ -105,7 +107,7 @@ def read_labelled(
         given = read_examples(data.validation_path, None, data).complete()
         if not given.labels:
             raise W2VError(f"{data.validation_path} has no row with both a text and a label")
-        given_ids, all_names = label_ids(given.labels, names)
+        given_ids, all_names = label_ids(given.labels, names, data.merge_labels)
         given_shares = shares_of(given_ids, len(all_names))[:, : len(names)]
         validation = featurizer(given.texts, threads), given_shares.toarray()
     class_weight = _class_weights(settings.model.class_weight, names, shares.sum(axis=0))
@@ -134,21 +136,6 @@ def _tokenize(examples: Examples, rows_read: int, settings: Settings) -> tuple[T
         counts = np.bincount(tokens.ids[tokens.ids != END], minlength=len(tokens.types))
         tokenizer = replace(tokenizer, phrases=find_phrases([tokens.ids], tokens.types, counts, 1))
     return join_phrases(tokens, tokenizer), tokenizer
-
-
-def _number_labels(examples: Examples, rows_read: int) -> tuple[Ragged, list[str]]:
-    names = sorted({label for row in examples.labels for label in row})
-    if not names:
-        raise W2VError(f"none of the {rows_read:,} rows has both a text and a label")
-    if len(names) == 1:
-        raise W2VError(f"every row has the label {names[0][:60]!r}; a classifier needs two or more")
-    if len(names) > MAX_LABELS:
-        raise W2VError(
-            f"{len(names):,} labels are over the limit of {MAX_LABELS:,}; check the label column"
-        )
-    if all(isinstance(examples.values.get(name), int | float) for name in names):
-        names.sort(key=examples.values.__getitem__)
-    return label_ids(examples.labels, names)
 
 
 def _embedders(settings: Settings, device: torch.device) -> dict[str, Embedder]:

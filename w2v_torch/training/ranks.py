@@ -20,9 +20,8 @@ class Ranks:
     @classmethod
     def join(cls, device: torch.device) -> "Ranks":
         if not dist.is_initialized():
-            dist.init_process_group(
-                "nccl" if device.type == "cuda" else "gloo", timeout=timedelta(minutes=10)
-            )
+            backend = "nccl" if device.type == "cuda" else "gloo"
+            dist.init_process_group(backend, timeout=timedelta(minutes=10))
             atexit.register(dist.destroy_process_group)
         return cls(device, joined=True)
 
@@ -33,9 +32,7 @@ class Ranks:
                 dist.all_reduce(tensor)
             except RuntimeError as error:
                 reason = str(error).splitlines()[0][:200]
-                raise W2VError(
-                    f"lost another rank; `w2v resume` goes on from here ({reason})"
-                ) from None
+                raise W2VError(f"lost another rank; `w2v resume` goes on ({reason})") from None
         return tensor
 
     def totals(self, numbers: Sequence[float]) -> list[float]:

@@ -20,6 +20,11 @@ class Loss(NamedTuple):
     penalty: Tensor | float = 0.0  # half the L2 norm that `weight_decay` multiplies
 
 
+def copy_weights(module: nn.Module) -> dict[str, np.ndarray]:
+    state = module.state_dict().items()
+    return {name: np.array(tensor.cpu().numpy(), order="C") for name, tensor in state}
+
+
 class Task(ABC):
     """An epoch is a shuffle of `units` (spans of text, or rows). Each holds some examples."""
 
@@ -86,8 +91,7 @@ class Task(ABC):
         return self.epochs * self.units * self.examples_per_unit
 
     def weights(self) -> dict[str, np.ndarray]:
-        state = self.module.state_dict().items()
-        return {name: np.array(tensor.cpu().numpy(), order="C") for name, tensor in state}
+        return copy_weights(self.module)
 
     def units_for(self, examples: float) -> int:
         """A chunk of about this size, but small enough that the rate falls smoothly."""

@@ -53,10 +53,9 @@ class Trainer:
     def restore(self, checkpoint: Checkpoint) -> None:
         progress = checkpoint.parts["progress"]
         if progress.values["fingerprint"] != self.task.fingerprint:
-            raise W2VError(
-                "the data has changed since this run began; start a new run, perhaps with init="
-            )
+            raise W2VError("the data has changed since this run began; start anew, or use init=")
         self.position = progress.values["position"]
+        log.info(f"going on from {self.position / self.total:.0%}")
         self.task.restore(from_checkpoint(checkpoint))
         self.step.restore(progress.parts["optimizer"])
 
@@ -154,10 +153,9 @@ class Trainer:
         return float(sum(loss for loss, _ in done)), float(sum(count for _, count in done))
 
     def _train_chunk(self, chunk: Chunk) -> tuple[Any, Any]:
-        seed = np.random.SeedSequence([self.task.settings.seed, chunk.start]).generate_state(
-            1, np.uint64
-        )
-        batch = self.task.draw(chunk.units, chunk.start // self.task.units, int(seed[0]) >> 1)
+        seeds = np.random.SeedSequence([self.task.settings.seed, chunk.start])
+        seed = int(seeds.generate_state(1, np.uint64)[0]) >> 1
+        batch = self.task.draw(chunk.units, chunk.start // self.task.units, seed)
         return self.step(batch, self._lr(chunk.start))
 
     def _largest_weight(self) -> float:

@@ -36,9 +36,7 @@ def read_start(settings: Settings, path: str) -> Vectors:
 
 def report_overlap(start: Vectors, corpus: Corpus) -> None:
     shared, new = np.count_nonzero(corpus.counts[: len(start)]), len(corpus.words) - len(start)
-    message = (
-        f"init: {shared:,} of its {len(start):,} words are in this text; {new:,} words are new"
-    )
+    message = f"init: {shared:,} of its {len(start):,} words are in this text; {new:,} are new"
     log.log(logging.INFO if shared else logging.WARNING, message)
 
 
@@ -54,9 +52,7 @@ def load_rows(module: WordPredictor, start: Vectors) -> dict[str, np.ndarray]:
         inputs[len(outputs) + ours] = start.weights["input.weight"][old + theirs]
         inputs[:old] = start.weights["input.weight"][:old]
     else:
-        vectors = (
-            start.using("input").vectors if "output.weight" in start.weights else start.vectors
-        )
+        vectors = (start.using("input") if "output.weight" in start.weights else start).vectors
         inputs[loaded["input.weight"]] = 0
         inputs[:old] = vectors * bags.lengths[:old, None].astype(np.float32)
     return loaded

@@ -2,11 +2,12 @@
 
 import re
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
 from w2v_torch.data import files
+from w2v_torch.data.tables import TABLE_SUFFIXES
 from w2v_torch.errors import W2VError
 from w2v_torch.inference.similarity import dense
 from w2v_torch.inference.vectors import Vectors
@@ -14,6 +15,7 @@ from w2v_torch.storage import fasttext, word2vec
 from w2v_torch.storage.atomic import replacing
 
 FORMATS = ("word2vec", "word2vec-binary", "glove", "fasttext", "projector")
+_OTHER_FORMATS = (*TABLE_SUFFIXES, ".npy", ".npz", ".kv", ".model", ".pt", ".pkl")
 MAX_SPARSE_EXPORT = 500_000_000  # numbers, once the zeros are written out
 PROJECTOR_CONFIG = """embeddings {
   tensor_name: "words"
@@ -36,31 +38,23 @@ def from_fasttext(file: fasttext.FastTextFile) -> Vectors:
     if given.loss != fasttext.HIERARCHICAL:  # whose output rows are nodes of a tree, not words
         weights["output.weight"] = file.outputs
     vectors = subwords.bags(file.words).means(file.inputs)
-    return Vectors(
-        file.words,
-        vectors,
-        file.counts[:size],
-        subwords=subwords,
-        weights=weights,
-        settings={"model": model},
-    )
+    trained: dict[str, Any] = {"subwords": subwords, "weights": weights}
+    return Vectors(file.words, vectors, file.counts[:size], settings={"model": model}, **trained)
 
 
 def export(vectors: Vectors, path: Path, format: str | None = None) -> None:
+    if format is None and path.suffix.lower() in _OTHER_FORMATS:
+        raise W2VError(f"{path.name} would not be what its name says; end it in .vec or .bin")
     if format is None:
-        binary = "fasttext" if vectors.subwords else "word2vec-binary"
-        format = binary if path.suffix.lower() == ".bin" else "word2vec"
+        for_bin = "fasttext" if vectors.subwords else "word2vec-binary"
+        format = for_bin if path.suffix.lower() == ".bin" else "word2vec"
     if format not in FORMATS:
         raise W2VError(f"format {format!r} is not one of {', '.join(FORMATS)}")
     if files.is_compressed(path) or path.suffix == ".safetensors":
         raise W2VError(f"an export is a plain file, so {path.name} would mislead; try .vec or .bin")
-    if (
-        not isinstance(vectors.vectors, np.ndarray)
-        and len(vectors) * vectors.dim > MAX_SPARSE_EXPORT
-    ):
-        raise W2VError(
-            "these sparse vectors are too large to write out in full; try model=ppmi_svd"
-        )
+    is_sparse = not isinstance(vectors.vectors, np.ndarray)
+    if is_sparse and len(vectors) * vectors.dim > MAX_SPARSE_EXPORT:
+        raise W2VError("these sparse vectors are too large to write in full; try model=ppmi_svd")
     table = dense(vectors.vectors)
     if not table.size or not np.isfinite(table).all():
         raise W2VError("there are no vectors to write, or some are not finite")
@@ -74,9 +68,8 @@ def export(vectors: Vectors, path: Path, format: str | None = None) -> None:
         if format == "fasttext":
             _write_fasttext(file, vectors, words, table)
         else:
-            word2vec.write_vectors(
-                file, words, table, binary=format == "word2vec-binary", header=format != "glove"
-            )
+            binary, header = format == "word2vec-binary", format != "glove"
+            word2vec.write_vectors(file, words, table, binary=binary, header=header)
 
 
 def _spell(words: list[str], raw: bool) -> list[bytes]:
@@ -100,9 +93,9 @@ def _write_fasttext(
         used, rows = subwords.used, vectors.weights["input.weight"][size:]
         ngrams = subwords.rows(vectors.words)
         own = table + ngrams.lengths[:, None] * (table - ngrams.means(rows))
-    buckets, min_n, max_n = (
-        (subwords.buckets, subwords.min_n, subwords.max_n) if subwords and len(used) else (0, 0, 0)
-    )
+    buckets = min_n = max_n = 0
+    if subwords and len(used):
+        buckets, min_n, max_n = subwords.buckets, subwords.min_n, subwords.max_n
     arguments = fasttext.Arguments(
         vectors.dim, model.window, 5, 1, model.negatives or 5, 1, fasttext.NEGATIVE_SAMPLING,
         fasttext.CBOW if model.name == "cbow" else fasttext.SKIPGRAM,

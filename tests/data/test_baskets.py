@@ -1,0 +1,77 @@
+"""Lists of item IDs, in the shapes in which people have them."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import w2v_torch as w2v
+from tests.support import encode, write_lines
+from w2v_torch.data import files
+
+BASKETS = [["Whole Milk", "SKU-7", "101"], ["101", "Kellogg's [6]"], ["SKU-7", "Whole Milk"]]
+
+
+def baskets_of(corpus):
+    ends = np.flatnonzero(corpus.ids < 0) + 1
+    return [[corpus.words[at] for at in line[:-1]] for line in np.split(corpus.ids, ends[:-1])]
+
+
+@pytest.mark.parametrize("name", ["b.txt", "b.csv"])
+@pytest.mark.parametrize(
+    "spell",
+    [",".join, ", ".join, " ; ".join, "\t".join, "|".join, str, json.dumps]
+    + [lambda items: ",".join(items) + ",,", lambda items: '"' + '","'.join(items) + '",""'],
+)
+def test_a_basket_on_each_line(name, spell):
+    assert baskets_of(encode(write_lines(name, map(spell, BASKETS)), tokenizer="items")) == BASKETS
+
+
+def test_a_column_of_lists_in_any_table():
+    frame = pd.DataFrame({"order": [1, 2, 3], "items": BASKETS})
+    frame.to_json("b.jsonl", orient="records", lines=True)
+    frame.to_parquet("b.parquet")
+    frame.to_csv("b.csv")
+    for source in (frame, "b.jsonl", "b.parquet"):
+        assert baskets_of(encode(source, text_column="items")) == BASKETS
+    assert baskets_of(encode("b.csv", text_column="items", tokenizer="items")) == BASKETS
+    with pytest.raises(w2v.W2VError, match="data.text_column="):
+        encode("b.csv", tokenizer="items")
+
+
+def test_random_items_survive_the_edges_of_blocks(monkeypatch):
+    monkeypatch.setattr(files, "BLOCK", 300)
+    rng = np.random.default_rng(0)
+
+    def item():
+        return "x" + "".join(rng.choice(list("ab é-'.("), 5)) + "y"
+
+    baskets = [[item() for _ in range(rng.integers(2, 90))] for _ in range(40)]
+    path = write_lines("b.txt", map(", ".join, baskets))
+    assert baskets_of(encode(path, tokenizer="items", min_count=1)) == baskets
+
+
+@pytest.mark.parametrize(
+    ("line", "tokenizer", "fix"),
+    [
+        ("101,113,119", "words", "items"),
+        ("101,113,119", "whitespace", "items"),
+        ("A-1, B-2, C-3", "whitespace", "items"),
+        ("[101, 113, 119]", "whitespace", "items"),
+        ("101 113 119", "items", "whitespace"),
+    ],
+)
+def test_the_wrong_tokenizer_is_refused_with_the_right_one(line, tokenizer, fix):
+    with pytest.raises(w2v.W2VError, match=f"data.tokenizer={fix}"):
+        encode([line] * 3, tokenizer=tokenizer)
+
+
+def test_prepared_text_may_have_commas():
+    assert "well," in encode(["well, we had tea , and then cake"], tokenizer="whitespace").words
+
+
+def test_an_id_is_the_same_as_an_integer_or_a_whole_float():
+    vectors = w2v.train([[101.0, 7.0, np.nan], [101, 8]], dim=7, epochs=1)
+    assert vectors.words == ["101", "7", "8"]
+    assert vectors.most_similar(101) == vectors.most_similar(101.0) == vectors.most_similar("101")

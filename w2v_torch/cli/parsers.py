@@ -1,0 +1,134 @@
+"""The verbs of `w2v`, and their options."""
+
+import argparse
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from w2v_torch.cli.help import describe_keys
+from w2v_torch.errors import W2VError
+
+READING_OPTIONS = ("text_column", "label_column", "pair_column", "label_separator", "encoding")
+_MEASURES = ["cosine", "dot", "jaccard", "dice", "js"]
+_SIDES = ["input", "output", "sum"]
+
+Add = Callable[..., Any]  # a parser's `add_argument`
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, prog: str, **options: Any) -> None:
+        super().__init__(prog, formatter_class=argparse.RawDescriptionHelpFormatter, **options)
+
+    def error(self, message: str) -> NoReturn:
+        if self.prog.endswith("train") and message.startswith("unrecognized"):
+            message += "; settings are written as keys, such as trainer.epochs=3"
+        raise W2VError(f"{message}; see `{self.prog} --help`")
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version  # which is slow to import
+
+        print(version("w2v-torch"))
+        parser.exit()
+
+
+def build_parsers() -> dict[str, Parser]:
+    """The program's parser, under "", and each verb's."""
+    keys = describe_keys()
+    top = Parser("w2v", description="Train word embeddings and text classifiers.", epilog=keys)
+    top.add_argument("--version", action=_Version, nargs=0, help="print the version and exit")
+    verbs, parsers = top.add_subparsers(metavar="VERB", required=True), {"": top}
+    for name, (module, summary, add_options) in _VERBS.items():
+        parser = parsers[name] = verbs.add_parser(name, help=summary, description=summary)
+        parser.set_defaults(module=module, verb=name)
+        if name != "train":
+            about = "a run folder, a checkpoint, or another tool's file"
+            parser.add_argument("run", metavar="RUN", help=about)
+        add_options(parser.add_argument)
+    parsers["train"].epilog = keys
+    return parsers
+
+
+def _train(add: Add) -> None:
+    add("overrides", nargs="*", metavar="KEY=VALUE", help="Hydra overrides")
+    add("-m", "--multirun", action="store_true", help="sweep over values with commas between them")
+    add("-c", "--cfg", choices=["job"], help="print the settings and stop")
+    add("-cd", "--config-dir", help="a folder with configs of your own")
+    add("-cn", "--config-name", help="a main config in that folder")
+
+
+def _neighbors(add: Add) -> None:
+    add("words", nargs="+", metavar="WORD")
+    _how_many(add)
+    add("--measure", choices=_MEASURES, default="cosine")
+    add("--sum", action="store_true", help="make one query of all the words")
+    add("--minus", action="append", default=[], metavar="WORD", help="subtract a word")
+    _side(add)
+
+
+def _analogy(add: Add) -> None:
+    add("words", nargs=3, metavar="WORD", help="A, B and C, as in: man king woman")
+    _how_many(add)
+    add("--method", choices=["add", "mul"], default="add", help="3CosAdd or 3CosMul")
+    _side(add)
+
+
+def _evaluate(add: Add) -> None:
+    add("files", nargs="*", metavar="FILE", help="default: the run's test data, or built-in sets")
+    add("--json", action="store_true")
+    add("--measure", choices=_MEASURES, default="cosine")
+    add("--confusion", metavar="PICTURE", help="draw a classifier's confusion matrix here")
+    _side(add)
+    _reading(add)
+
+
+def _predict(add: Add) -> None:
+    add("file", nargs="?", default="-", metavar="FILE", help="default: standard input")
+    add("-k", type=int, help="how many answers for each row")
+    add("--keep", action="append", default=[], metavar="COLUMN", help="copy it to each answer")
+    add("--json", action="store_true", help="one JSON object a line")
+    add("--explain", action="store_true", help="add the features that decided it")
+    _reading(add)
+
+
+def _export(add: Add) -> None:
+    add("out", metavar="OUT", help="a .vec or .bin file, or a folder for the projector")
+    add("--format", choices=["word2vec", "word2vec-binary", "glove", "fasttext", "projector"])
+    add("--force", action="store_true", help="replace OUT if it exists")
+    _side(add)
+
+
+def _plot(add: Add) -> None:
+    add("words", nargs="*", metavar="WORD", help="drawn with neighbours; default: common words")
+    add("--method", choices=["pca", "tsne", "path"], help="default: path for a 2-D toy, else pca")
+    add("--clusters", type=int, metavar="K", help="colour by k-means")
+    add("-k", type=int, help="neighbours of each word (8), or common words (120)")
+    add("-o", "--output", metavar="FILE", help="a .png, .svg or .pdf; default: a new plot.png")
+    _side(add)
+
+
+def _how_many(add: Add) -> None:
+    add("-k", type=int, default=10, help="how many")
+
+
+def _side(add: Add) -> None:
+    add("--vectors", choices=_SIDES, help="which of a trained model's vectors")
+
+
+def _reading(add: Add) -> None:
+    for name in READING_OPTIONS:
+        add(f"--{name.replace('_', '-')}", help="if the file differs from the training data")
+
+
+# Each verb is the function of its name in a module of `cli`.
+_VERBS: dict[str, tuple[str, str, Callable[[Add], None]]] = {
+    "train": ("train", "train a model; with no keys, skip-gram on the demo corpus", _train),
+    "resume": ("train", "finish a run that was stopped", lambda add: None),
+    "neighbors": ("query", "the words nearest to each word", _neighbors),
+    "analogy": ("query", "A is to B as C is to what?", _analogy),
+    "evaluate": ("evaluate", "score a model on test files", _evaluate),
+    "predict": ("predict", "a label, or a next word, for each row", _predict),
+    "top": ("query", "each label's strongest features, or each topic's words", _how_many),
+    "export": ("query", "write vectors in another tool's format", _export),
+    "plot": ("query", "draw word vectors in two dimensions", _plot),
+}
