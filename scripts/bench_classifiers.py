@@ -11,9 +11,7 @@ from pathlib import Path
 import fasttext
 import numpy as np
 from harness import header, row, timed
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.pipeline import make_pipeline, make_union
-from sklearn.svm import LinearSVC
+from peers import TOKEN, svm
 
 import w2v_torch as w2v
 from w2v_torch.config import DataSettings
@@ -21,7 +19,6 @@ from w2v_torch.data.labelled import read_examples
 
 SETS = ["trec6", "sst2", "sms_spam", "banking77", "ag_news_small", "20news"]
 OTHERS = {"cooking": {"label_separator": " "}, "mrpc": {"pair_column": "text_b"}}
-TOKEN = r"\w+|[^\w\s]"
 
 
 def read(path: Path) -> tuple[list[str], list[str]]:
@@ -29,24 +26,17 @@ def read(path: Path) -> tuple[list[str], list[str]]:
     return examples.texts.first, [labels[0] for labels in examples.labels]
 
 
-def svm(texts, labels, characters: bool):
-    parts = [TfidfVectorizer(token_pattern=TOKEN, ngram_range=(1, 2), sublinear_tf=True)]
-    if characters:
-        parts.append(TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True))
-    return make_pipeline(make_union(*parts), LinearSVC()).fit(texts, labels)
-
-
 def spaced(text: str) -> str:
     return " ".join(re.findall(TOKEN, text.lower()))
 
 
-def tuned_fasttext(texts, labels, threads: int):
+def tuned_fasttext(texts, labels, threads: int, **options):
     with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
         for at in np.random.default_rng(0).permutation(len(texts)):
             print(f"__label__{labels[at]}", spaced(texts[at]), file=file)
         file.flush()
         return fasttext.train_supervised(
-            file.name, lr=1.0, epoch=25, wordNgrams=2, thread=threads, verbose=0
+            file.name, lr=1.0, epoch=25, wordNgrams=2, thread=threads, verbose=0, **options
         )
 
 

@@ -76,16 +76,8 @@ def run_job(name: str, arguments: argparse.Namespace, folder: Path) -> None:
         options = json.dumps(peer[1] | {"threads": arguments.threads})
         theirs = measure(*PEERS, peer[0], arguments.corpus, folder / "peer.bin", options)
         score = quality(folder / "peer.bin", arguments.sets)
-        row(
-            name,
-            peer[0],
-            f"{theirs.seconds:.1f}",
-            "",
-            "",
-            "",
-            f"{score:.3f}",
-            f"{theirs.megabytes:.0f}",
-        )
+        figures = (f"{score:.3f}", f"{theirs.megabytes:.0f}")
+        row(name, peer[0], f"{theirs.seconds:.1f}", "", "", "", *figures)
     for title, text in runs.items():
         if not re.search(arguments.runs, title):
             continue

@@ -1,7 +1,10 @@
-"""A peer's fastest way from a raw file to saved vectors: peers.py JOB CORPUS OUT JSON."""
+"""A peer's fastest way from a raw file to a saved model: peers.py JOB CORPUS OUT JSON."""
 
 import json
+import pickle
 import sys
+
+TOKEN = r"\w+|[^\w\s]"
 
 
 def gensim_word2vec(corpus, out, threads, **options):
@@ -32,6 +35,25 @@ def gensim_lsi(corpus, out, threads):
         [words[at] for at in order], (lsi.projection.u * lsi.projection.s**0.5)[order]
     )
     vectors.save_word2vec_format(out, binary=True)
+
+
+def svm(texts, labels, characters: bool):
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.pipeline import make_pipeline, make_union
+    from sklearn.svm import LinearSVC
+
+    parts = [TfidfVectorizer(token_pattern=TOKEN, ngram_range=(1, 2), sublinear_tf=True)]
+    if characters:
+        parts.append(TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True))
+    return make_pipeline(make_union(*parts), LinearSVC()).fit(texts, labels)
+
+
+def sklearn_svm(table, out):
+    import pandas as pd
+
+    frame = pd.read_csv(table, dtype=str)
+    with open(out, "wb") as file:
+        pickle.dump(svm(frame["text"], frame["label"], characters=True), file)
 
 
 if __name__ == "__main__":

@@ -180,9 +180,10 @@ def _is_bare_items(path: Path, data: DataSettings) -> bool:
     is_delimited = files.suffix(path) in (".csv", ".tsv")
     if data.tokenizer != "items" or data.text_column or not is_delimited:
         return False
-    first, _, rest = next(files.read_text(path, data.encoding), "").lstrip().partition("\n")
-    cells, items = map(Tokenizer("items", lowercase=False).split, (first, rest))
-    return not count_named(cells, ["text"]) and not set(cells).isdisjoint(items)
+    lines = next(files.read_text(path, data.encoding), "").split("\n")[:5_000]
+    rows = map(Tokenizer("items", lowercase=False).split, lines)
+    first: list[str] = next((cells for cells in rows if len(cells) > 1), [])  # below any title
+    return not count_named(first, ["text"]) and not set(first).isdisjoint(chain.from_iterable(rows))
 
 
 def _fasttext_row(line: str) -> Row:

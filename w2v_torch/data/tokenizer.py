@@ -61,7 +61,7 @@ class Tokenizer:
     def normalize(self, text: str) -> str:
         text = text.lower() if self.lowercase else text
         if self.kind != "words":
-            return text
+            return text.replace("\xa0", " ") if self.kind == "items" else text
         return unicodedata.normalize("NFC", text).replace("\u2019", "'").replace("\xad", "")
 
     def split(self, text: str) -> list[str]:
