@@ -78,7 +78,7 @@ def main() -> None:
         "tiny": chain(cases.start_up(), all_cases(lines[:100], lines[:100], frame[:200])),
         "large": all_cases(lines, arguments.corpus, frame),
     }
-    torch_seconds = min(best_time(cases.program("import torch")) for _ in range(2))
+    torch_seconds = best_time(cases.program("import os, torch; os._exit(0)"))
     results = {}
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         for size, named in inputs.items():

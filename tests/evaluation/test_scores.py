@@ -9,7 +9,7 @@ import w2v_torch as w2v
 from tests.support import damaged, topical, write_lines
 from w2v_torch.evaluation.word_tests import ANALOGIES, WORDSIM, read_word_test
 
-PAIRS = [["tea", "coffee"], ["cat", "dog"], ["sun", "moon"]]
+PAIRS = [("tea", "coffee"), ("cat", "dog"), ("sun", "moon")]
 
 
 def test_word_scores_agree_with_gensim():

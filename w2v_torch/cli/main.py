@@ -1,5 +1,6 @@
 """The `w2v` command: it runs a verb, and turns any user error into one line."""
 
+import atexit
 import gc
 import importlib
 import logging
@@ -55,4 +56,15 @@ def run() -> int:
     """`main` as a whole process."""
     gc.set_threshold(200_000)  # or it would search torch's modules many times as they load
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    return main()
+    status: list[int] = []
+    atexit.register(_leave, status)  # before the libraries' own handlers, so it runs after them
+    status.append(main())
+    return status[0]
+
+
+def _leave(status: list[int]) -> None:
+    """Python would now spend a second on taking torch's modules apart."""
+    if status:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(status[0])

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any
 
 from w2v_torch.errors import W2VError
@@ -48,10 +49,14 @@ def parts(column: str, header: Sequence[Any] = ()) -> list[str]:
     return several if len(several) > 1 and not matches(header, column) else [column]
 
 
-def count_named(cells: Sequence[Any], columns: Sequence[str]) -> int:
+def count_named(cells: Sequence[str], columns: Sequence[str]) -> int:
     """How many of the wanted names a line has, which tells a header from other lines."""
-    names = {fold(name) for column in columns for name in (column, *parts(column))}
-    return len(names.intersection(map(fold, cells)))
+    return len(_names(*columns).intersection(map(fold, cells)))
+
+
+@cache
+def _names(*columns: str) -> frozenset[str]:
+    return frozenset(fold(name) for column in columns for name in (column, *parts(column)))
 
 
 def find_columns(header: Sequence[Any], columns: Sequence[str], where: object) -> Places:

@@ -18,12 +18,14 @@ _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _COMMENT = re.compile(r"\n(?:[#:] .*|#(?=\n|$))")
 _RATING_NAMES = ("score", "similarity", "rating", "sim", "mean", "simlex999", "human (mean)")
 
+Cells = tuple[str, ...]
+
 
 @dataclass(frozen=True)
 class WordTest:
     """Pairs with ratings, or questions of four words with none."""
 
-    rows: list[list[str]]
+    rows: list[Cells]
     ratings: list[float]
 
 
@@ -36,7 +38,7 @@ def read_word_test(path: Path, encoding: str = "utf-8") -> WordTest:
     """Rows of two words and a rating, or of four words. Titles and headers are passed over."""
     lines = _read_cells(path, encoding)
     numbers = set(filter(_NUMBER.fullmatch, set(chain.from_iterable(lines))))
-    rated = [at for at, cells in enumerate(lines) if numbers and _is_rated(cells, numbers)]
+    rated = [at for at, cells in enumerate(lines if numbers else ()) if _is_rated(cells, numbers)]
     questions = [at for at, cells in enumerate(lines) if len(cells) == 4 and "" not in cells]
     if not rated and not questions:
         raise W2VError(f"{path} has no rows of two words and a rating, and none of four words")
@@ -53,14 +55,14 @@ def read_word_test(path: Path, encoding: str = "utf-8") -> WordTest:
         return WordTest(rows, [])
     a, b, rating = _columns(path, header, rows, numbers)
     ratings = [float(cells[rating].replace(",", ".")) for cells in rows]
-    return WordTest([[cells[a], cells[b]] for cells in rows], ratings)
+    return WordTest([(cells[a], cells[b]) for cells in rows], ratings)
 
 
-def _is_rated(cells: list[str], numbers: set[str]) -> bool:
+def _is_rated(cells: Cells, numbers: set[str]) -> bool:
     return len(cells) - cells.count("") >= 3 and not numbers.isdisjoint(cells)
 
 
-def _find_start(above: list[list[str]], rows: list[list[str]]) -> tuple[list[str], int]:
+def _find_start(above: list[Cells], rows: list[Cells]) -> tuple[Cells, int]:
     """The header, if there is one, and the first line that is no title.
 
     A title is not as wide as a row, and is not made of the rows' own words.
@@ -68,14 +70,14 @@ def _find_start(above: list[list[str]], rows: list[list[str]]) -> tuple[list[str
     for at, cells in enumerate(above):
         if len(cells) == len(rows[0]):
             is_name = cells[-1][:1].isalpha() and cells[-1].lower() not in _MISSING
-            return cells if is_name else [], at
+            return cells if is_name else (), at
         if len(cells) > 1 and set(cells) <= set(chain.from_iterable(rows)):
-            return [], at
-    return [], len(above)
+            return (), at
+    return (), len(above)
 
 
 def _columns(
-    path: Path, header: list[str], rows: list[list[str]], numbers: set[str]
+    path: Path, header: Cells, rows: list[Cells], numbers: set[str]
 ) -> tuple[int, int, int]:
     """The two columns of words and the one of ratings."""
     columns = list(zip(*rows, strict=False))
@@ -93,7 +95,7 @@ def _columns(
     return words[0], words[1], (named or places)[0]
 
 
-def _read_cells(path: Path, encoding: str) -> list[list[str]]:
+def _read_cells(path: Path, encoding: str) -> list[Cells]:
     """Each line's cells, with none for a comment or an empty line."""
     if files.suffix(path) in tables.WORKBOOK_SUFFIXES:
         return list(map(_trimmed, next(tables.read_sheets(path))))
@@ -103,11 +105,11 @@ def _read_cells(path: Path, encoding: str) -> list[list[str]]:
     for delimiter in DELIMITERS:
         if 2 * sum(line.count(delimiter) >= 2 for line in sample) >= len(sample):
             return [_trimmed(split_line(line, delimiter)) for line in lines]
-    return list(map(str.split, lines))
+    return list(map(tuple, map(str.split, lines)))
 
 
-def _trimmed(cells: list[str]) -> list[str]:
+def _trimmed(cells: list[str]) -> Cells:
     cells = list(map(str.strip, cells))
     while cells and not cells[-1]:
         cells.pop()
-    return cells
+    return tuple(cells)

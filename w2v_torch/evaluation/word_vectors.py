@@ -8,7 +8,7 @@ import numpy as np
 
 from w2v_torch.data.tokenizer import Tokenizer
 from w2v_torch.errors import W2VError
-from w2v_torch.evaluation.word_tests import WordTest
+from w2v_torch.evaluation.word_tests import Cells, WordTest
 from w2v_torch.inference.similarity import dense
 from w2v_torch.inference.vectors import Vectors
 
@@ -51,13 +51,13 @@ def evaluate_vectors(
 def _spellings(words: list[str], asked: set[str], tokenizer: Tokenizer) -> dict[str, list[int]]:
     """The rows of each asked word that is known, in any letter case."""
     lower = {word: word.lower() for word in asked}
-    joined = {word: "_".join(tokenizer.normalize(lower[word]).split()) for word in asked}
+    odd = [word for word in asked if not (word.isascii() and word.isalnum())]
+    joined = {word: "_".join(tokenizer.normalize(lower[word]).split()) for word in odd}
     wanted = {*lower.values(), *joined.values()}
     rows: dict[str, list[int]] = {}
     for at in compress(count(), map(wanted.__contains__, map(str.lower, words))):
         rows.setdefault(words[at].lower(), []).append(at)
-    found = ((word, rows.get(lower[word]) or rows.get(joined[word])) for word in asked)
-    return {word: places for word, places in found if places}
+    return {word: rows[key] for word, key in [*joined.items(), *lower.items()] if key in rows}
 
 
 def spearman(a: np.ndarray, b: np.ndarray) -> float | None:
@@ -70,7 +70,7 @@ def spearman(a: np.ndarray, b: np.ndarray) -> float | None:
     return float(np.corrcoef(ranks(a), ranks(b))[0, 1])
 
 
-def _count_right(unit: Any, questions: list[list[str]], spellings: dict[str, list[int]]) -> int:
+def _count_right(unit: Any, questions: list[Cells], spellings: dict[str, list[int]]) -> int:
     """By 3CosAdd, where no spelling of a question's own words may be the answer."""
     scores, last, right = np.empty(unit.shape[0], np.float32), None, 0
     for start in range(0, len(questions), _QUESTIONS):
