@@ -58,6 +58,12 @@ def default_margin(data: LabelledData, settings: Settings) -> float:
     return 20.0 if len(data.labels.values) > 1.2 * rows else 6.0
 
 
+def default_penalty(data: LabelledData) -> float:
+    """The L2 strength times the rows. Where a label has many rows, some of them will be wrong."""
+    rows_per_label = 0 if data.featurizer.paired else data.rows.shape[0] / len(data.names)
+    return float(np.clip(rows_per_label / 1_000, 0.03, 0.2))
+
+
 class ClassifierTask(Task):
     module: Any
 
@@ -75,7 +81,9 @@ class ClassifierTask(Task):
         if trainer.epochs is None:
             trainer.epochs = 30 if is_lbfgs else int(np.clip(1_000 / self.units**0.5, 5, 200))
         if optimizer.weight_decay is None:
-            optimizer.weight_decay = (0.03 if self.is_discriminative else 1) / self.units
+            optimizer.weight_decay = (
+                default_penalty(data) if self.is_discriminative else 1
+            ) / self.units
         self.held_epochs = int(HELD_FOR * self.epochs) if data.held.any() else 0
         if settings.data.validation_path:
             self.held_epochs = self.epochs
