@@ -32,12 +32,15 @@ def test_the_whitespace_tokenizer_takes_tokens_as_written():
 @pytest.mark.parametrize(
     "tokenizer", [Tokenizer(), Tokenizer(punctuation=True), Tokenizer("whitespace")]
 )
-def test_the_fast_path_equals_the_pattern_on_random_text(tokenizer):
+@pytest.mark.parametrize(("block", "memory"), [(1 << 22, 32), (2_100, 32), (2_100, 2)])
+def test_the_fast_path_equals_the_pattern_on_random_text(tokenizer, block, memory, monkeypatch):
+    monkeypatch.setattr("w2v_torch.data.files.BLOCK", block)
+    monkeypatch.setattr("w2v_torch.data.tokens._MEMORY", memory)
     rng = np.random.default_rng(0)
     alphabet = [*"abAB1.,' \t\r\x00\x1f\u00a0\u2028é\u0301ß日本ーกั👍\ud800", " ", "the "]
     texts = [
         "".join(alphabet[at] for at in rng.integers(len(alphabet), size=rng.integers(30)))
-        for _ in range(500)
+        for _ in range(900)
     ]
     tokens = tokenize(texts, tokenizer)
     found = ["\n" if at < 0 else tokens.types[at] for at in tokens.ids]

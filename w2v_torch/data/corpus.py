@@ -6,7 +6,6 @@ import tempfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import IO
 
 import numpy as np
@@ -14,13 +13,11 @@ import numpy as np
 from w2v_torch.config import DataSettings
 from w2v_torch.data.phrases import END, Phrases, find_phrases
 from w2v_torch.data.sources import Source, Tally, is_path, read_blocks
-from w2v_torch.data.threads import map_ahead
 from w2v_torch.data.tokenizer import Tokenizer
-from w2v_torch.data.tokens import numbering, tokenize_block
+from w2v_torch.data.tokens import DROPPED, BlockReader
 from w2v_torch.errors import W2VError
 
 _SLAB = 1 << 21  # ids handled at a time
-_DROPPED = END - 1
 
 
 @dataclass
@@ -59,19 +56,13 @@ def encode_corpus(
 ) -> Corpus:
     """`known` words keep their ids however rare. Other rare ones become `unknown`, or vanish."""
     tokenizer = replace(Tokenizer.from_settings(data), phrases=phrases)
-    split = partial(tokenize_block, tokenizer=tokenizer)
-    tally, index = Tally(), numbering()
+    tally, reader = Tally(), BlockReader(tokenizer)
+    index = reader.index
     for word in known:
         index[word]
     with tempfile.TemporaryFile() as file:
-
-        def first_pass() -> Iterator[np.ndarray]:
-            for part in map_ahead(split, read_blocks(source, data), threads):
-                tally.tokens_dropped += part.overlong
-                yield part.renumbered(map(index.__getitem__, part.types))
-
-        counts, tally.rows = _write(file, first_pass(), index)
-        tally.tokens = int(counts.sum()) + tally.tokens_dropped
+        counts, tally.rows = _write(file, reader.read(read_blocks(source, data), threads), index)
+        tally.tokens, tally.tokens_dropped = int(counts.sum()) + reader.overlong, reader.overlong
         if not counts.any():
             raise W2VError(f"{source if is_path(source) else 'the corpus'} holds no words")
         _check_separators(index, counts, tally.rows, tokenizer)
@@ -95,7 +86,7 @@ def encode_corpus(
         if unknown is not None and unknown not in words:
             words.append(unknown)
         tally.tokens_dropped += rare if unknown is None else 0
-        final = np.full(len(types) + 1, words.index(unknown) if unknown else _DROPPED, np.int32)
+        final = np.full(len(types) + 1, words.index(unknown) if unknown else DROPPED, np.int32)
         final[kept], final[END] = np.arange(len(kept)), END
         counts, lines = _write(file, _without_gaps(final.take(s) for s in _slabs(file)), words)
         tally.rows_dropped = tally.rows - lines
@@ -155,7 +146,7 @@ def _without_gaps(slabs: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
     """Leave out the dropped words, and the lines that are then empty."""
     previous = END
     for ids in slabs:
-        ids = ids[ids != _DROPPED]
+        ids = ids[ids != DROPPED]
         ends = np.flatnonzero(ids == END)
         empty = ends[np.where(ends > 0, ids[ends - 1], previous) == END]
         previous = ids[-1] if len(ids) else previous

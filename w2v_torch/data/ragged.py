@@ -25,6 +25,10 @@ class Ragged(NamedTuple):
         """The same lists with only the values that `mask` marks."""
         return Ragged(np.flatnonzero(mask).searchsorted(self.offsets), self.values[mask])
 
+    def extended(self, more: "Ragged") -> "Ragged":
+        offsets = np.append(self.offsets, more.offsets[1:] + len(self.values))
+        return Ragged(offsets, np.append(self.values, more.values))
+
     def concatenate(self, lists: np.ndarray) -> np.ndarray:
         """The values of the chosen lists, one after another."""
         return np.asarray(_concatenate(self.offsets, self.values, lists))

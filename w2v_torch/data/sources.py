@@ -134,7 +134,7 @@ def as_document(value: Any) -> Document:
 def _as_block(group: list[Any]) -> Block:
     if not isinstance(group[0], str):
         return group
-    return "".join([text.replace("\n", " ") + "\n" for text in group])
+    return "\n".join([text.replace("\n", " ") for text in group] + [""])
 
 
 def _in_batches(rows: Iterable[Row]) -> Iterator[list[Row]]:

@@ -6,25 +6,26 @@ tokenizer's pattern runs once for each of those.
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import chain, count
+from itertools import chain, count, islice
 from typing import Any
 
 import numpy as np
 
 from w2v_torch.data.columns import whole_text
 from w2v_torch.data.phrases import END, Phrases
+from w2v_torch.data.pieces import Pieces, find_pieces
 from w2v_torch.data.ragged import Ragged
 from w2v_torch.data.sources import Block, document_blocks
 from w2v_torch.data.threads import map_ahead
 from w2v_torch.data.tokenizer import MAX_TOKEN, Tokenizer
 from w2v_torch.errors import W2VError
-from w2v_torch.jit import jit
 
+DROPPED = END - 1
 _SHORT = 2_000  # characters; so little text has few repeats to find
-_MIX = np.uint64(0x9E3779B97F4A7C15)
+_MEMORY = 32  # blocks' worth of distinct pieces that are remembered
+_MOST_PIECES = (1 << 21) - 1
 
 
 @dataclass
@@ -71,16 +72,56 @@ def numbering() -> defaultdict[Any, int]:
 
 def tokenize(documents: Iterable[Any], tokenizer: Tokenizer, threads: int = 1) -> Tokens:
     """Texts, or lists of tokens to be taken as they are."""
-    split = partial(tokenize_block, tokenizer=tokenizer)
-    parts = list(map_ahead(split, document_blocks(documents), threads))
-    if len(parts) == 1:
-        tokens = parts[0]
-    else:
-        index = numbering()
-        ids = [part.renumbered(map(index.__getitem__, part.types)) for part in parts]
-        overlong = sum(part.overlong for part in parts)
-        tokens = Tokens(np.concatenate([np.empty(0, np.int32), *ids]), list(index), overlong)
-    return join_phrases(tokens, tokenizer)
+    blocks = document_blocks(documents)
+    first = list(islice(blocks, 2))
+    if len(first) == 1 and not _has_pieces(first[0], tokenizer):
+        tokens = _split_directly(first[0], tokenizer)
+        if _all_fit(tokens):
+            return join_phrases(tokens, tokenizer)
+    reader = BlockReader(tokenizer)
+    ids = np.concatenate([np.empty(0, np.int32), *reader.read(chain(first, blocks), threads)])
+    return join_phrases(Tokens(ids, list(reader.index), reader.overlong), tokenizer)
+
+
+class BlockReader:
+    """Turns the blocks of one text into ids, which `index` gives out as new tokens appear."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self.tokenizer, self.index, self.overlong = tokenizer, numbering(), 0
+        self._forget(room=0)
+
+    def _forget(self, room: int) -> None:
+        self.seen = Pieces(room)
+        self.piece_tokens = Ragged(np.arange(2), np.array([END], np.int32))  # of the line break
+
+    def read(self, blocks: Iterable[Block], threads: int) -> Iterator[np.ndarray]:
+        for found in map_ahead(self._scan, blocks, threads):
+            ids = self._adopt(found) if isinstance(found, Tokens) else self._expand(*found)
+            overlong = np.count_nonzero(ids == DROPPED)
+            self.overlong += int(overlong)
+            yield ids[ids != DROPPED] if overlong else ids
+
+    def _scan(self, block: Any) -> Tokens | tuple[np.ndarray, np.ndarray]:
+        if _has_pieces(block, self.tokenizer):
+            return find_pieces(block)
+        return _split_directly(block, self.tokenizer)
+
+    def _adopt(self, tokens: Tokens) -> np.ndarray:
+        if _all_fit(tokens):
+            return tokens.renumbered(map(self.index.__getitem__, tokens.types))
+        numbers = [self.index[t] if len(t) <= MAX_TOKEN else DROPPED for t in tokens.types]
+        return tokens.renumbered(numbers)
+
+    def _expand(self, pieces: np.ndarray, distinct: np.ndarray) -> np.ndarray:
+        """From a block's own numbers for its pieces to the ids of their tokens."""
+        count = int(pieces.max(initial=0))
+        if self.seen.size + count > self.seen.room:
+            self._forget(room=max(count, min(_MEMORY * count, _MOST_PIECES)))
+        numbers, new = self.seen.number(distinct)
+        text = new.tobytes().decode("utf-8", "surrogatepass")
+        ids = self._adopt(_split_directly(text, self.tokenizer))
+        self.piece_tokens = self.piece_tokens.extended(Tokens(ids, []).documents().keep(ids != END))
+        return self.piece_tokens.concatenate(np.append(np.int32(0), numbers[::2]).take(pieces))
 
 
 def join_phrases(tokens: Tokens, tokenizer: Tokenizer) -> Tokens:
@@ -91,14 +132,22 @@ def join_phrases(tokens: Tokens, tokenizer: Tokenizer) -> Tokens:
     return Tokens(Phrases(tokenizer.phrases, index).join(ids), list(index), tokens.overlong)
 
 
-def tokenize_block(block: Block, tokenizer: Tokenizer) -> Tokens:
-    tokens = _split_text(block, tokenizer) if isinstance(block, str) else _number_lists(block)
-    if max(map(len, tokens.types), default=0) <= MAX_TOKEN:
-        return tokens
-    fits = np.array([len(token) <= MAX_TOKEN for token in tokens.types] + [True])
-    ids = tokens.renumbered(fits[:-1].cumsum() - 1)[fits[tokens.ids]]
-    types = [token for token in tokens.types if len(token) <= MAX_TOKEN]
-    return Tokens(ids, types, len(tokens.ids) - len(ids))
+def _all_fit(tokens: Tokens) -> bool:
+    return max(map(len, tokens.types), default=0) <= MAX_TOKEN
+
+
+def _has_pieces(block: Block, tokenizer: Tokenizer) -> bool:
+    """Whether it pays to look for repeats. An item may hold spaces, so it is no piece."""
+    return isinstance(block, str) and len(block) > _SHORT and tokenizer.kind != "items"
+
+
+def _split_directly(block: Block, tokenizer: Tokenizer) -> Tokens:
+    if not isinstance(block, str):
+        return _number_lists(block)
+    tokens, index = tokenizer.split(block), numbering()
+    index["\n"] = END
+    ids = np.fromiter(map(index.__getitem__, tokens), np.int32, len(tokens))
+    return Tokens(ids, list(index)[1:])
 
 
 def _number_lists(lists: list[Sequence[str]]) -> Tokens:
@@ -109,62 +158,5 @@ def _number_lists(lists: list[Sequence[str]]) -> Tokens:
         raise W2VError("a list of tokens holds another list; give one list a document") from None
     ids = np.insert(ids, np.cumsum([len(tokens) for tokens in lists]), END)
     texts = list(map(whole_text, items))
-    ids = Tokens(ids, texts).renumbered(index[text] if text else END - 1 for text in texts)
-    return Tokens(ids[ids >= END], list(index))
-
-
-def _split_text(text: str, tokenizer: Tokenizer) -> Tokens:
-    if len(text) < _SHORT or tokenizer.kind == "items":  # an item may hold spaces
-        return _number_tokens(tokenizer.split(text))
-    data = np.frombuffer(text.encode("utf-8", "surrogatepass") + b" ", np.uint8)
-    pieces, distinct = _distinct_pieces(data)
-    found = _number_tokens(tokenizer.split(distinct.tobytes().decode("utf-8", "surrogatepass")))
-    numbers = np.append(np.int32(END), found.ids)  # piece 0 is the line break
-    is_kept = numbers != END
-    is_kept[0] = True
-    by_piece = Tokens(numbers, found.types).documents().keep(is_kept)
-    return Tokens(by_piece.concatenate(pieces), found.types)
-
-
-def _number_tokens(tokens: list[str]) -> Tokens:
-    index = numbering()
-    index["\n"] = END
-    ids = np.fromiter(map(index.__getitem__, tokens), np.int32, len(tokens))
-    return Tokens(ids, list(index)[1:])
-
-
-@jit
-def _distinct_pieces(data: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Number the runs between white space from 1, with 0 for a line break. List each one once."""
-    most = 0
-    for byte in data:
-        most += byte <= 32
-    bits = 1
-    while 1 << bits < 2 * most:
-        bits += 1
-    table, hashes = np.zeros(1 << bits, np.int32), np.empty(most + 1, np.uint64)
-    pieces, distinct = np.empty(2 * most, np.int32), np.empty(len(data), np.uint8)
-    total = kinds = size = start = 0
-    code = np.uint64(0)
-    for at, byte in enumerate(data):
-        if byte > 32:
-            code = (code ^ (code >> np.uint64(32)) ^ np.uint64(byte)) * _MIX
-            continue
-        if at > start:
-            slot = np.int64(code >> np.uint64(64 - bits))
-            while table[slot] and hashes[table[slot]] != code:
-                slot = (slot + 1) & (len(table) - 1)
-            if not table[slot]:
-                kinds += 1
-                table[slot], hashes[kinds] = kinds, code
-                for i in range(start, at):
-                    distinct[size + i - start] = data[i]
-                size += at - start + 1
-                distinct[size - 1] = 10
-            pieces[total] = table[slot]
-            total += 1
-        if byte == 10:
-            pieces[total] = 0
-            total += 1
-        start, code = at + 1, np.uint64(0)
-    return pieces[:total], distinct[:size]
+    ids = Tokens(ids, texts).renumbered(index[text] if text else DROPPED for text in texts)
+    return Tokens(ids[ids != DROPPED], list(index))
