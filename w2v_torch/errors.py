@@ -30,3 +30,8 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     candidates = [other for other in known if len(letters.symmetric_difference(other)) <= 4]
     close = difflib.get_close_matches(name, candidates, n=3, cutoff=0.7)
     return f"; did you mean {', '.join(map(repr, close))}?" if close else ""
+
+
+def printable(text: object) -> str:
+    """Users' text, kept from moving the cursor or breaking a row."""
+    return str(text) if str(text).isprintable() else repr(str(text))[1:-1]

@@ -22,6 +22,7 @@ def baskets_of(corpus):
 @pytest.mark.parametrize(
     "spell",
     [",".join, ", ".join, " ; ".join, "\t".join, "|".join, str, json.dumps]
+    + [lambda items: str(tuple(items)), lambda items: str(np.array(items))]
     + [lambda items: ",".join(items) + ",,", lambda items: '"' + '","'.join(items) + '",""'],
 )
 def test_a_basket_on_each_line(name, spell):
@@ -33,10 +34,19 @@ def test_a_column_of_lists_in_any_table():
     frame.to_json("b.jsonl", orient="records", lines=True)
     frame.to_parquet("b.parquet")
     frame.to_csv("b.csv")
-    for source in (frame, "b.jsonl", "b.parquet"):
-        assert baskets_of(encode(source, text_column="items")) == BASKETS
-    assert baskets_of(encode("b.csv", text_column="items", tokenizer="items")) == BASKETS
+    assert baskets_of(encode(frame, text_column="items")) == BASKETS
+    for source in ("b.csv", "b.jsonl", "b.parquet"):
+        assert baskets_of(encode(source, text_column="items", tokenizer="items")) == BASKETS
     with pytest.raises(w2v.W2VError, match="data.text_column="):
+        encode("b.csv", tokenizer="items")
+
+
+def test_a_header_is_never_taken_for_a_basket():
+    lines = ["milk;[New] tea", "milk;egg"]
+    corpus = encode(write_lines("b.csv", ["text", *lines]), tokenizer="items")
+    assert baskets_of(corpus) == [["milk", "[New] tea"], ["milk", "egg"]]
+    pd.DataFrame([["milk", "tea"], ["milk", "egg"]]).to_csv("b.csv")
+    with pytest.raises(w2v.W2VError, match="may be a header"):
         encode("b.csv", tokenizer="items")
 
 
@@ -68,7 +78,8 @@ def test_the_wrong_tokenizer_is_refused_with_the_right_one(line, tokenizer, fix)
 
 
 def test_prepared_text_may_have_commas():
-    assert "well," in encode(["well, we had tea , and then cake"], tokenizer="whitespace").words
+    assert "eax," in encode(["mov eax, ebx;", "add eax, 1;"], tokenizer="whitespace").words
+    assert "1,000" in encode(["1,000 2,000", "", "", ""]).words
 
 
 def test_an_id_is_the_same_as_an_integer_or_a_whole_float():

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from scipy.sparse import csr_array
 
 import w2v_torch as w2v
 from tests.support import topical
@@ -29,7 +30,7 @@ def test_letter_case_can_be_kept():
 
 @pytest.mark.parametrize("separator", [", ", ";", "|", " "])
 def test_lists_of_tags_are_not_taken_for_labels_unasked(separator):
-    cells = list(map(separator.join, combinations("abcdefg", 2)))
+    cells = list(map(separator.join, [*combinations("abcdefg", 2), "abc"]))
     with pytest.raises(w2v.W2VError, match="label_separator"):
         w2v.train(cells, cells, **BAYES)
     assert w2v.train(cells, cells, label_separator=separator, **BAYES).labels == list("abcdefg")
@@ -37,9 +38,10 @@ def test_lists_of_tags_are_not_taken_for_labels_unasked(separator):
     assert whole.predict(cells[0]) == cells[0]
 
 
-def test_an_indicator_matrix_is_refused():
+@pytest.mark.parametrize("container", [np.array, np.ndarray.tolist, pd.DataFrame, csr_array])
+def test_an_indicator_matrix_is_refused(container):
     with pytest.raises(w2v.W2VError, match="matrix of 0 and 1"):
-        w2v.train(["a", "b", "c"], np.eye(3, dtype=int))
+        w2v.train(["a", "b", "c"], container(np.eye(3, dtype=int)))
 
 
 def test_labels_in_any_container():

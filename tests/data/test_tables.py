@@ -64,10 +64,20 @@ def test_several_columns_make_one_text_unless_one_has_that_name():
     frame.to_json("t.jsonl", orient="records", lines=True)
     frame.to_excel("t.xlsx")
     for source in ("t.csv", "t.parquet", "t.jsonl", "t.xlsx", frame):
-        assert read(source, text_column="subject+body") == [["a b", "x"]]
+        assert read(source, text_column="subject+body") == [["a\tb", "x"]]
+        assert read(source, text_column="body", label_column="label+subject") == [["b", "x", "a"]]
         assert read(source, text_column="q+a") == [["c", "x"]]
         with pytest.raises(w2v.W2VError, match="no column 'title'"):
             read(source, text_column="title,body")
+
+
+def test_a_repeated_header_is_no_row_whatever_its_spaces():
+    assert read(write_lines("t.csv", ["text, label", "a, x"] * 2)) == [["a", "x"]] * 2
+
+
+def test_a_list_of_sentences_is_one_text():
+    write_lines("t.jsonl", ['{"text": ["The cat sat.", ["It", "ran."]], "label": "x"}'])
+    assert read("t.jsonl") == [["The cat sat.\tIt\tran.", "x"]]
 
 
 def test_a_workbook_with_a_cover_sheet_and_a_title():

@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
+import torch
+from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import BernoulliNB, MultinomialNB
 
 import w2v_torch as w2v
 from tests.support import TOPICS, topical
+from w2v_torch.models import SoftmaxRegression
 
 MODELS = ["softmax_regression", "multinomial_nb", "bernoulli_nb", "generative_maxent"]
 
@@ -17,10 +20,12 @@ def noisy(rows=150, seed=0):
     return [" ".join(rng.choice(list("abcdefghijkl"), 8, p=tastes[y])) for y in labels], labels
 
 
+@pytest.mark.parametrize("options", [{}, {"weighting": "counts", "epochs": 100}], ids=str)
 @pytest.mark.parametrize("class_weight", [None, "balanced"])
-def test_lbfgs_finds_scikit_learns_weights(class_weight):
+def test_lbfgs_finds_scikit_learns_weights(class_weight, options):
     texts, labels = noisy()
-    ours = w2v.train(texts, labels, optimizer="lbfgs", weight_decay=0.01, class_weight=class_weight)
+    options = options | {"class_weight": class_weight}
+    ours = w2v.train(texts, labels, optimizer="lbfgs", weight_decay=0.01, **options)
     rows = ours.features(texts).astype(float)
     theirs = LogisticRegression(
         C=1 / (0.01 * len(texts)), tol=1e-10, max_iter=5000, class_weight=class_weight
@@ -148,3 +153,14 @@ def test_explanations_name_the_deciding_words():
     classifier = w2v.train(*topical(300), max_n=0)
     assert classifier.explain(f"{TOPICS[0][0]} {TOPICS[1][0]}", "t1")[0][0] == TOPICS[1][0]
     assert {name for name, _ in classifier.top_features(k=5)["t2"]} <= set(TOPICS[2])
+
+
+def test_a_module_takes_scipy_rows_under_autocast():
+    rows = sparse.random_array((5, 9), density=0.5, rng=0, dtype=np.float32)
+    module = SoftmaxRegression(9, 3)
+    module.weight.data.normal_()
+    with torch.autocast("cpu"), torch.sparse.check_sparse_tensor_invariants(True):
+        scores = module.scores(rows)
+    scores.sum().backward()
+    np.testing.assert_allclose(scores.detach(), rows @ module.weight.detach().numpy(), atol=1e-5)
+    np.testing.assert_allclose(module.weight.grad[:, 0], rows.sum(axis=0), atol=1e-5)

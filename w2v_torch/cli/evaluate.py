@@ -6,9 +6,8 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from w2v_torch.cli.main import printable
 from w2v_torch.cli.parsers import READING_OPTIONS
-from w2v_torch.errors import W2VError
+from w2v_torch.errors import W2VError, printable
 from w2v_torch.evaluation.report import describe, score
 from w2v_torch.inference.loading import load
 from w2v_torch.inference.vectors import Vectors

@@ -7,19 +7,11 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
+from w2v_torch.cli import report
 from w2v_torch.cli.parsers import build_parsers
 from w2v_torch.errors import Interrupted, W2VError
-
-
-def printable(text: object) -> str:
-    """Users' text, kept from moving the cursor or breaking a row."""
-    return str(text) if str(text).isprintable() else repr(str(text))[1:-1]
-
-
-def report(error: BaseException) -> None:
-    message = " ".join(str(error).splitlines()) or "out of memory"
-    print(f"w2v: error: {message}", file=sys.stderr)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -65,6 +57,6 @@ def run() -> int:
 def _leave(status: list[int]) -> None:
     """Python would now spend a second on taking torch's modules apart."""
     if status:
-        sys.stdout.flush()
-        sys.stderr.flush()
+        with suppress(OSError):  # which `main` has reported
+            sys.stdout.flush()
         os._exit(status[0])

@@ -8,12 +8,11 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
-from w2v_torch.cli.main import printable
 from w2v_torch.cli.parsers import READING_OPTIONS
 from w2v_torch.data import files
 from w2v_torch.data.labelled import Texts
 from w2v_torch.data.sources import column_names, read_rows
-from w2v_torch.errors import W2VError
+from w2v_torch.errors import W2VError, printable
 from w2v_torch.evaluation.report import reading_settings
 from w2v_torch.inference.loading import load
 from w2v_torch.inference.vectors import Vectors
@@ -27,12 +26,12 @@ def predict(arguments: Namespace) -> None:
     model = load(arguments.run)
     if isinstance(model, Vectors):
         raise W2VError(f"{arguments.run} holds word vectors; try `w2v neighbors`")
-    is_classifier = hasattr(model, "labels")
+    is_classifier = model.kind == "classifier"
     if arguments.explain and not is_classifier:
         raise W2VError("--explain is for classifiers")
     data = reading_settings(model, **{name: getattr(arguments, name) for name in READING_OPTIONS})
     answer = _labels if is_classifier else _next_words
-    write = _as_json if arguments.json else _as_cells
+    write = _as_json if arguments.json else _as_tsv
     unknown, texts = 0, len(column_names(data, labelled=False))
     for rows in read_rows(_source(arguments.file), data, labelled=False, also=arguments.keep):
         inputs = [tuple(row[:2]) if texts == 2 else row[0] for row in rows]
@@ -76,14 +75,14 @@ def _as_json(answer: Answer) -> str:
     return json.dumps(answer)
 
 
-def _as_cells(answer: Answer) -> str:
-    cells = list(map(_cell, answer.get("kept", {}).values()))
+def _as_tsv(answer: Answer) -> str:
+    cells = list(map(_for_spreadsheet, answer.get("kept", {}).values()))
     for label, probability in zip(answer["labels"], answer["probabilities"], strict=True):
-        cells += [_cell(label), f"{probability:.4f}"]
-    return "\t".join(cells + list(map(_cell, answer.get("features", []))))
+        cells += [_for_spreadsheet(label), f"{probability:.4f}"]
+    return "\t".join(cells + list(map(_for_spreadsheet, answer.get("features", []))))
 
 
-def _cell(value: Any) -> str:
+def _for_spreadsheet(value: Any) -> str:
     """Text that a spreadsheet will neither run as a formula nor read as an open quote."""
     text = printable(value)
     is_signed = text.startswith(("+", "-")) and not re.fullmatch(r".(\d*\.?\d*)", text)

@@ -4,8 +4,7 @@ from argparse import Namespace
 from itertools import count
 from pathlib import Path
 
-from w2v_torch.cli.main import printable
-from w2v_torch.errors import UnknownWordError, W2VError
+from w2v_torch.errors import UnknownWordError, W2VError, printable
 from w2v_torch.inference.loading import load, model_file
 from w2v_torch.inference.vectors import Ranking, Vectors
 
@@ -47,7 +46,7 @@ def analogy(arguments: Namespace) -> None:
 
 def top(arguments: Namespace) -> None:
     model = load(arguments.run)
-    if hasattr(model, "top_features"):
+    if model.kind == "classifier":
         lists = model.top_features(k=arguments.k)
     elif "topic_words" in model.weights:
         lists = {f"topic {at}": words for at, words in enumerate(model.topics(arguments.k))}

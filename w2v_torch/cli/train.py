@@ -8,11 +8,10 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from w2v_torch.cli import hydra_config
+from w2v_torch.cli import hydra_config, report
 from w2v_torch.cli.hydra_config import Overrides
-from w2v_torch.cli.main import printable, report
 from w2v_torch.config import Settings, as_yaml
-from w2v_torch.errors import W2VError
+from w2v_torch.errors import W2VError, printable
 
 log = logging.getLogger(__name__)
 
@@ -92,10 +91,9 @@ def _conclude(model: Any, folder: Path) -> list[str]:
 
 
 def _next_command(model: Any, run: str) -> str:
-    kind = model.model_settings.kind
-    if kind == "classifier":
+    if model.kind == "classifier":
         return f"w2v top {run}    # or, for new rows: w2v predict {run} FILE"
-    if kind == "language_model":
+    if model.kind == "language_model":
         return f"echo {shlex.quote(printable(model.words[0]))} | w2v predict {run} -k 5"
     word = printable("freedom" if "freedom" in model else model.content_words(1)[0])
     return f"w2v neighbors {run} {'-- ' * word.startswith('-')}{shlex.quote(word)}"

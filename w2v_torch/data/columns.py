@@ -9,7 +9,7 @@ from w2v_torch.errors import W2VError
 
 Cell = str | list[str]  # a list is of tokens, or of labels
 Row = list[Any]  # of cells
-Places = list[list[int]]  # for each wanted column, where it stands: several are joined
+Places = list[list[int]]  # for each wanted column, where it stands: several make one
 
 
 def cell_text(value: Any) -> str:
@@ -21,16 +21,23 @@ def cell_text(value: Any) -> str:
 
 
 def whole_text(value: Any) -> str:
-    """For workbooks, which keep every number as a float, as pandas does with IDs that have gaps."""
+    """101.0 as `101`: workbooks keep every number as a float, and pandas IDs that have gaps."""
     return cell_text(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def as_cell(value: Any) -> Cell:
-    if isinstance(value, set | frozenset):
-        return sorted(map(whole_text, value))
-    if isinstance(value, list | tuple) or getattr(value, "ndim", False):
-        return list(map(whole_text, value))
-    return cell_text(value)
+    return _flattened(value) if _is_list(value) else cell_text(value)
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, list | tuple | set | frozenset) or bool(getattr(value, "ndim", 0))
+
+
+def _flattened(value: Any) -> list[str]:
+    if not _is_list(value):
+        return [whole_text(value)]
+    items = [text for item in value for text in _flattened(item)]
+    return sorted(items) if isinstance(value, set | frozenset) else items
 
 
 def fold(name: Any) -> str:
@@ -72,13 +79,17 @@ def _find(header: Sequence[Any], column: str, where: object) -> int:
     if column in ("text", "label"):
         message += f"; choose with data.{column}_column= (after training, --{column}-column)"
     if column == "text" and all(str(name).strip().isdecimal() for name in header):
-        message += ", or for rows of items with no header, set data.tokenizer=items"
+        message += ", or if the rows are items with no header, set data.tokenizer=items"
     raise W2VError(message)
 
 
 def pick(cells: Any, places: Places) -> Row:
-    return [cells[at[0]] if len(at) == 1 else _join([cells[i] for i in at]) for at in places]
+    """Several columns give a tuple of their cells."""
+    return [cells[at[0]] if len(at) == 1 else tuple(cells[i] for i in at) for at in places]
 
 
-def _join(cells: list[Cell]) -> str:
-    return " ".join(cell if isinstance(cell, str) else " ".join(cell) for cell in cells)
+def as_text(cell: Cell | tuple[Cell, ...], keep_lists: bool) -> Cell:
+    """A tab separates tokens for every tokenizer."""
+    if isinstance(cell, str) or (keep_lists and isinstance(cell, list)):
+        return cell
+    return "\t".join(_flattened(cell))

@@ -6,6 +6,7 @@ import tempfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import IO
 
 import numpy as np
@@ -65,7 +66,7 @@ def encode_corpus(
         tally.tokens, tally.tokens_dropped = int(counts.sum()) + reader.overlong, reader.overlong
         if not counts.any():
             raise W2VError(f"{source if is_path(source) else 'the corpus'} holds no words")
-        _check_separators(index, counts, tally.rows, tokenizer)
+        _check_separators(next(_slabs(file))[:20_000], index, tokenizer)
         min_count = data.min_count or default_min_count(tally.tokens)
 
         if data.phrases and not tokenizer.phrases:
@@ -95,19 +96,19 @@ def encode_corpus(
     return Corpus(words, counts, ids, tokenizer, tally, zlib.crc32(ids.data, spelling))
 
 
-def _check_separators(
-    types: Iterable[str], counts: np.ndarray, rows: int, tokenizer: Tokenizer
-) -> None:
+def _check_separators(ids: np.ndarray, types: Iterable[str], tokenizer: Tokenizer) -> None:
     """Refuse lists of items that the tokenizer has not taken apart, or not cleanly."""
-    if counts.sum() <= rows:  # a token to a line
+    words, is_word = list(islice(types, int(ids.max()) + 1)), ids != END
+    followed = ids[:-1][is_word[:-1] & is_word[1:]]  # by another token in the same line
+    if not len(followed):
         mark, fix = (" ", "whitespace") if tokenizer.kind == "items" else ("[,;|]", "items")
+        suspects, enough = ids[is_word], 1 / 3
     elif tokenizer.kind == "whitespace":
-        mark, fix = ".[,;]$", "items"
+        mark, fix, suspects, enough = ".[,;]$", "items", followed, 0.9
     else:
         return
-    first = dict(zip(types, counts[:1_000].tolist(), strict=False))
-    marked = list(filter(re.compile(mark).search, first))
-    if sum(map(first.__getitem__, marked)) > sum(first.values()) / 3:
+    marked = list(filter(re.compile(mark).search, map(words.__getitem__, suspects.tolist())))
+    if len(marked) > enough * len(suspects):
         example = marked[0][:40]
         raise W2VError(f"many tokens look like {example!r}; for items, set data.tokenizer={fix}")
 

@@ -20,7 +20,7 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
 
 def split_line(line: str, delimiter: str) -> list[str]:
     if '"' not in line:
-        return line.split(delimiter) if line else []
+        return [cell.lstrip(" ") for cell in line.split(delimiter)] if line else []
     return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
 
 

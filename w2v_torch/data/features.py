@@ -64,12 +64,12 @@ class Featurizer:
         if model.relevance and rows.nnz:
             scales = relevance(rows, shares, held) ** model.relevance
             ngrams.rescale(scales.astype(np.float32), rows)
-        return featurizer, featurizer._joined(rows, dense)
+        return featurizer, featurizer._assemble(rows, dense)
 
     def __call__(self, texts: Texts, threads: int = 1) -> Any:
         """A SciPy CSR array of (texts, features)."""
         tokens = tokenize(texts.documents, self.tokenizer, threads)
-        return self._joined(self.ngrams.rows(tokens, threads), self._dense(texts, tokens))
+        return self._assemble(self.ngrams.rows(tokens, threads), self._dense(texts, tokens))
 
     def multiply(self, texts: Texts, weight: np.ndarray, threads: int) -> tuple[Any, ...]:
         """`self(texts) @ weight`, and how many features each row has."""
@@ -101,7 +101,7 @@ class Featurizer:
             columns.append(((a * b).sum(axis=1) / lengths.clip(min=1e-20))[:, None])
         return [np.hstack(columns)]
 
-    def _joined(self, rows: Any, dense: list[np.ndarray]) -> Any:
+    def _assemble(self, rows: Any, dense: list[np.ndarray]) -> Any:
         if self.paired:
             first, second = halves(rows)
             shared = first.minimum(second)

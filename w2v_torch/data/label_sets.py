@@ -54,7 +54,8 @@ def _check_for_lists(names: list[str]) -> None:
     """Labels that are many combinations of far fewer parts are probably lists of tags."""
     for separator in ",;| ":
         parts = {part.strip() for name in names for part in name.split(separator)}
-        if 2 * len(parts) < len(names):
+        are_two_part_names = separator == " " and len({name.count(" ") for name in names}) == 1
+        if 2 * len(parts) < len(names) and not are_two_part_names:
             example = next(name for name in names if separator in name)
             raise W2VError(
                 f"labels such as {example[:60]!r} look like lists of tags; set "

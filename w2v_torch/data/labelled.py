@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from itertools import compress
 from typing import Any
 
+import numpy as np
+
 from w2v_torch.config import DataSettings
 from w2v_torch.data import datasets
 from w2v_torch.data.columns import Cell, as_cell
@@ -107,15 +109,19 @@ def _read_table(source: Any, data: DataSettings, labelled: bool) -> tuple[Texts,
 def _label_list(labels: Any) -> list[Any]:
     """From a sequence, or from an array or a DataFrame with a column for each of a row's labels."""
     labels = labels.to_numpy() if is_frame(labels) else labels
+    labels = labels.numpy(force=True) if hasattr(labels, "detach") else labels
     if getattr(labels, "ndim", 1) == 2 and labels.shape[1] == 1:
-        labels = labels[:, 0]
-    if getattr(labels, "ndim", 1) == 2 and _are_bits(labels):
+        return list(labels[:, 0])
+    if hasattr(labels, "nnz") or _are_bits(labels := list(labels)):
         raise W2VError("the labels are a matrix of 0 and 1; give each row's list of labels instead")
-    return list(labels.tolist() if hasattr(labels, "tolist") else labels)
+    return list(labels)
 
 
-def _are_bits(table: Any) -> bool:
-    return hasattr(table, "nnz") or set(table.flatten().tolist()) <= {0, 1}
+def _are_bits(rows: list[Any]) -> bool:
+    if not rows or not all(isinstance(row, list | tuple | np.ndarray) for row in rows):
+        return False
+    is_wide = len({np.size(row) for row in rows}) == 1 and np.size(rows[0]) > 1
+    return is_wide and all(value in (0, 1) for row in rows for value in row)
 
 
 def _split(cell: str | tuple[str, ...], separator: str | None) -> tuple[str, ...]:

@@ -99,13 +99,13 @@ def count(
                 columns[np.uint64(found)] = len(keys) + bag_rows[at]
                 found += bag_rows[at] >= 0
         here = slice(offsets[row], found)
-        offsets[row + 1] = offsets[row] + _fold(columns[here], values[here], place)
+        offsets[row + 1] = offsets[row] + _merge_repeats(columns[here], values[here], place)
         start = stop + 1
     return values[: offsets[-1]], columns[: offsets[-1]], offsets
 
 
 @inline
-def _fold(columns: Array, counts: Array, place: Array) -> int:
+def _merge_repeats(columns: Array, counts: Array, place: Array) -> int:
     """Move the distinct columns to the front, count them, and return how many there are.
 
     `place` needs no clearing. No step branches, since a repeat cannot be predicted.

@@ -11,7 +11,7 @@ import numpy as np
 from w2v_torch.data import ngram_loops as loops
 from w2v_torch.data.ngram_loops import PAD
 from w2v_torch.data.phrases import END
-from w2v_torch.data.subwords import Subwords, character_ngrams, hash_ngrams
+from w2v_torch.data.subwords import END_OF_LINE, Subwords, character_ngrams, hash_ngrams
 from w2v_torch.data.threads import map_ahead
 from w2v_torch.data.tokens import Tokens
 
@@ -89,13 +89,13 @@ class NGrams:
         from scipy.sparse import csr_array
 
         parts = self._by_slab(tokens, lambda v, c, offsets: (v, c, np.diff(offsets)), threads)
-        values, columns, lengths = _joined(parts)
+        values, columns, lengths = _concatenated(parts)
         offsets = np.append(0, lengths).cumsum(dtype=np.int32 if len(values) < 2**31 else np.int64)
         return csr_array((values, columns, offsets), (len(lengths), len(self)))
 
     def multiply(self, tokens: Tokens, weight: Array, threads: int) -> tuple[Array, ...]:
         """`rows(tokens) @ weight`, and how many features each row has."""
-        return _joined(self._by_slab(tokens, partial(loops.multiply, weight), threads))
+        return _concatenated(self._by_slab(tokens, partial(loops.multiply, weight), threads))
 
     def rescale(self, scales: Array, rows: Any) -> None:
         """Multiply each feature's IDF by a scale, from now on and in the `rows` already made."""
@@ -118,7 +118,7 @@ class NGrams:
     @cached_property
     def _spellings(self) -> dict[int, str]:
         lengths = (self.subwords.min_n, self.subwords.max_n)
-        words = [word for word in self.words if word != "</s>"]
+        words = [word for word in self.words if word != END_OF_LINE]
         texts = (gram for word in words for gram in character_ngrams(word, *lengths))
         hashes = hash_ngrams(words, *lengths, CHARACTER_BUCKETS).values
         return dict(zip(hashes.tolist(), texts, strict=True))
@@ -131,5 +131,5 @@ def _drop_unused(grams: Array, words: list[str]) -> tuple[Array, list[str]]:
     return number[grams], [words[at] for at in used.tolist()]
 
 
-def _joined(parts: Sequence[tuple[Array, ...]]) -> tuple[Array, ...]:
+def _concatenated(parts: Sequence[tuple[Array, ...]]) -> tuple[Array, ...]:
     return parts[0] if len(parts) == 1 else tuple(map(np.concatenate, zip(*parts, strict=True)))

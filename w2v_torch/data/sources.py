@@ -10,7 +10,7 @@ from typing import Any
 
 from w2v_torch.config import DataSettings
 from w2v_torch.data import files, tables
-from w2v_torch.data.columns import Row, cell_text, count_named
+from w2v_torch.data.columns import Row, as_text, cell_text, count_named
 from w2v_torch.data.delimited import DELIMITERS, split_line
 from w2v_torch.data.tokenizer import Tokenizer
 from w2v_torch.errors import W2VError
@@ -67,7 +67,7 @@ def read_rows(
     """
     columns = [*column_names(data, labelled), *also]
     if is_frame(source):
-        yield from _in_batches(tables.frame_rows(source, columns))
+        yield from _in_batches(tables.frame_rows(source, columns), data)
         return
     paths, root = files.find_files(source), files.locate(source)
     subfolders = {path.relative_to(root).parts[0] for path in paths if root in path.parent.parents}
@@ -75,13 +75,13 @@ def read_rows(
     for path in paths:
         rows, text = _open(path, data, columns)
         if rows is not None:
-            yield from _in_batches(rows)
+            yield from _in_batches(rows, data)
         elif by_folder and not data.pair_column and not also:
             label = path.relative_to(root).parts[0] if path.parent != root else ""
             yield [["".join(text), label][: len(columns)]]
         elif len(columns) > 1:
             lines = chain.from_iterable(files.line_batches(text, path))
-            yield from _in_batches(tables.parse_table(lines, path, columns))
+            yield from _in_batches(tables.parse_table(lines, path, columns), data)
         else:
             yield from ([[line] for line in lines] for lines in files.line_batches(text, path))
 
@@ -96,13 +96,14 @@ def read_documents(source: Any, data: DataSettings) -> Iterable[Any]:
 def read_blocks(source: Any, data: DataSettings) -> Iterator[Block]:
     """A corpus, a few megabytes at a time. A block of text may end in the middle of a line."""
     if is_frame(source):
-        source = read_documents(source, data)
+        rows = tables.frame_rows(source, column_names(data, labelled=False))
+        source = (as_text(row[0], keep_lists=True) for row in rows)
     if not is_path(source):
         if not isinstance(source, Iterable):
             raise W2VError(f"expected a path, texts or token lists, not {type(source).__name__}")
         return document_blocks(source)
     pieces = chain.from_iterable(_corpus_text(path, data) for path in files.find_files(source))
-    return _regrouped(pieces, "\n,;" if data.tokenizer == "items" else "\n \t")
+    return _regrouped(pieces, ",;" if data.tokenizer == "items" else " \t")
 
 
 def document_blocks(documents: Iterable[Any]) -> Iterator[Block]:
@@ -137,9 +138,13 @@ def _as_block(group: list[Any]) -> Block:
     return "\n".join([text.replace("\n", " ") for text in group] + [""])
 
 
-def _in_batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
+def _in_batches(rows: Iterable[Row], data: DataSettings) -> Iterator[list[Row]]:
+    """To `words`, a list in a text's place is of sentences. To the others it is of tokens."""
     batch, size = [], 0
+    texts, keep_lists = range(len(column_names(data, labelled=False))), data.tokenizer != "words"
     for row in rows:
+        for at in texts:
+            row[at] = as_text(row[at], keep_lists)
         batch.append(row)
         size += len(row[0]) + 100
         if size > files.BLOCK:
@@ -181,9 +186,17 @@ def _is_bare_items(path: Path, data: DataSettings) -> bool:
     if data.tokenizer != "items" or data.text_column or not is_delimited:
         return False
     lines = next(files.read_text(path, data.encoding), "").split("\n")[:5_000]
-    rows = map(Tokenizer("items", lowercase=False).split, lines)
-    first: list[str] = next((cells for cells in rows if len(cells) > 1), [])  # below any title
-    return not count_named(first, ["text"]) and not set(first).isdisjoint(chain.from_iterable(rows))
+    rows = list(map(Tokenizer("items", lowercase=False).split, lines))
+    at = next((at for at, cells in enumerate(rows) if len(cells) > 1), 0)  # below any title
+    if any(count_named(cells, ["text"]) for cells in rows[: at + 1]):
+        return False
+    has_index = lines[at].startswith(tuple(DELIMITERS))  # as pandas writes by default
+    if has_index or set(rows[at]).isdisjoint(chain.from_iterable(rows[at + 1 :])):
+        raise W2VError(
+            f"{path}, line {at + 1}: {lines[at][:60]!r} may be a header; if so, name the column "
+            "with data.text_column=, and if not, rename the file to .txt"
+        )
+    return True
 
 
 def _fasttext_row(line: str) -> Row:
@@ -200,7 +213,7 @@ def _corpus_text(path: Path, data: DataSettings) -> Iterator[Block]:
         lines = chain.from_iterable(files.line_batches(text, path))
         rows = tables.parse_table(lines, path, columns)
     if rows is not None:
-        yield from document_blocks(row[0] for row in rows)
+        yield from document_blocks(row[0] for batch in _in_batches(rows, data) for row in batch)
         return
     last = "\n"
     for last in text:
@@ -210,7 +223,7 @@ def _corpus_text(path: Path, data: DataSettings) -> Iterator[Block]:
 
 
 def _regrouped(pieces: Iterable[Block], separators: str) -> Iterator[Block]:
-    """Pieces of text of any size as blocks that end between two tokens."""
+    """Pieces of text of any size as blocks that end with a line, or else between two tokens."""
     waiting: list[str] = []
     size = 0
     for piece in pieces:
@@ -222,7 +235,7 @@ def _regrouped(pieces: Iterable[Block], separators: str) -> Iterator[Block]:
         size += len(piece)
         if size >= files.BLOCK * 0.9:
             text = "".join(waiting)
-            cut = max(map(text.rfind, separators)) + 1 or len(text)
+            cut = text.rfind("\n") + 1 or max(map(text.rfind, separators)) + 1 or len(text)
             yield text[:cut]
             waiting, size = [text[cut:]], len(text) - cut
     yield "".join(waiting)

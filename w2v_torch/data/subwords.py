@@ -26,15 +26,15 @@ def hash_ngrams(words: Sequence[str], min_n: int, max_n: int, buckets: int) -> R
     if not max_n:
         return Ragged(np.zeros(len(words) + 1, np.int64), np.empty(0, np.int32))
     marked = ["" if word == END_OF_LINE else f"<{word}>" for word in words]
-    return Ragged(*_hash(*_joined(marked), min_n, max_n, buckets))
+    return Ragged(*_hash(*_as_bytes(marked), min_n, max_n, buckets))
 
 
 def hash_words(words: Sequence[str]) -> np.ndarray:
     """The same hash of whole words, as signed 32-bit numbers."""
-    return np.asarray(_hash_whole(*_joined(words)))
+    return np.asarray(_hash_whole(*_as_bytes(words)))
 
 
-def _joined(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+def _as_bytes(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """The texts' bytes, signed as fastText reads them, and how many each text has."""
     encoded = [text.encode("utf-8", "surrogateescape") for text in texts]
     sizes = np.fromiter(map(len, encoded), np.int64, len(encoded))

@@ -21,20 +21,25 @@ _PATTERNS = [
     rf"(?=[[{_UNSPACED}]&&[\p{{L}}\p{{N}}]]|[\p{{Extended_Pictographic}}\p{{RI}}])\X",
 ]
 _PUNCTUATION = r"[\p{P}\p{S}]"
-# What stands between commas, semicolons, bars or tabs, without the marks of a printed list.
+_ITEM_ENDS = r"""(?= *(?:[,;|\t\n]|$)| +["'])"""
+# What stands between commas, semicolons, bars or tabs, without its quotes.
 _ITEMS = [
     r"(\n)",
     r"""(?:""|'')(*SKIP)(*FAIL)""",
-    r'"([^"\n]+)"(?= *(?:[,;|\t\]\n]|$))',
-    r"'([^'\n]+)'(?= *(?:[,;|\t\]\n]|$))",
-    r"([^\s,;|\[\]](?:[^\n\t,;|\[\]]|\[[^\n,\]]*\])*(?<!\s))",
+    rf'"([^"\n]+)"{_ITEM_ENDS}',
+    rf"'([^'\n]+)'{_ITEM_ENDS}",
+    r"([^\s,;|][^\n\t,;|]*(?<!\s))",
 ]
+# A line that is one list, tuple or set as Python prints it. Its items may hold brackets too.
+_PRINTED_LIST = r"(?m)^ *[\[({]((?:[^\[\](){}\n]++|[\[({](?1)[\])}])*+)[\])}] *$"
 
 
 @cache
 def _pattern(kind: str, punctuation: bool) -> Any:
     import regex
 
+    if kind == "printed list":
+        return regex.compile(_PRINTED_LIST)
     if kind == "items":
         return regex.compile(f"(?|{'|'.join(_ITEMS)})")
     if kind == "whitespace":
@@ -67,6 +72,8 @@ class Tokenizer:
     def split(self, text: str) -> list[str]:
         """The tokens before phrases are joined. A line break is the token `\\n`."""
         pattern = _pattern(self.kind, self.punctuation)
+        if self.kind == "items":
+            text = _pattern("printed list", False).sub(r"\1", text)
         # By default it gives up the GIL at every match, and threads then do little but trade it.
         return list(pattern.findall(self.normalize(text), concurrent=False))
 

@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from w2v_torch.errors import W2VError
-from w2v_torch.evaluation.labels import CENTRED, fonts_for, label_points, shorten
+from w2v_torch.evaluation.lettering import CENTRED, fonts_for, label_points, shorten
 from w2v_torch.inference.saved import check_k
 from w2v_torch.inference.similarity import dense, unit
 from w2v_torch.inference.vectors import Vectors

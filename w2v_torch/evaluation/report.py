@@ -20,7 +20,7 @@ def reading_settings(model: Any, **changes: str | None) -> DataSettings:
     if given:
         resolve({"model": "softmax_regression", "data": given})  # which checks them
     data = replace(DataSettings(**model.settings.get("data", {})), **given)
-    if hasattr(model, "featurizer") and model.featurizer.paired != bool(data.pair_column):
+    if model.kind == "classifier" and model.featurizer.paired != bool(data.pair_column):
         if data.pair_column:
             raise W2VError("this model takes one text a row, so it has no pair column")
         data.pair_column = "text_b"
@@ -39,7 +39,7 @@ def score(
     source = data.test_path if source is None else source
     if isinstance(model, Vectors):
         return _score_words(model, source, measure, reading.get("encoding") or "utf-8")
-    if hasattr(model, "perplexity"):
+    if model.kind == "language_model":
         if source is None:
             raise W2VError("a language model needs a text to score; name a file")
         return dict(model.score(source, data))
@@ -90,6 +90,7 @@ def headline(model: Any) -> list[str]:
         return [f"{name}: {describe(one)}" for name, one in shown.items()]
     if getattr(model, "validation", None):
         lines.append(f"validation: {describe(model.validation)}")
-    if data.test_path or (hasattr(model, "labels") and data.name == "sotu" and not data.path):
+    is_demo = model.kind == "classifier" and data.name == "sotu" and not data.path
+    if data.test_path or is_demo:
         lines.append(f"test: {describe(score(model))}")
     return lines

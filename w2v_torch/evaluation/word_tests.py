@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cache
-from itertools import chain, compress
+from itertools import chain, filterfalse
 from pathlib import Path
 
 from w2v_torch.data import files, tables
@@ -46,8 +46,9 @@ def read_word_test(path: Path, encoding: str = "utf-8") -> WordTest:
     kept = rated if is_rated else questions
     rows = [lines[at] for at in kept]
     header, first = _find_start(lines[: kept[0]], rows)
-    for at in sorted(set(compress(range(len(lines)), lines)).difference(kept)):
-        if at >= first and lines[at] != header:
+    is_kept = set(kept).__contains__
+    for at in filterfalse(is_kept, range(first, len(lines))):
+        if lines[at] and lines[at] != header:
             expected = "two words and a rating" if is_rated else "four words"
             found = " ".join(lines[at])[:60]
             raise W2VError(f"{path}, line {at + 1}: expected {expected}, not {found!r}")
@@ -71,7 +72,7 @@ def _find_start(above: list[Cells], rows: list[Cells]) -> tuple[Cells, int]:
         if len(cells) == len(rows[0]):
             is_name = cells[-1][:1].isalpha() and cells[-1].lower() not in _MISSING
             return cells if is_name else (), at
-        if len(cells) > 1 and set(cells) <= set(chain.from_iterable(rows)):
+        if len(cells) > 2 and set(cells) <= set(chain.from_iterable(rows)):
             return (), at
     return (), len(above)
 

@@ -38,6 +38,8 @@ def softmax(scores: np.ndarray) -> np.ndarray:
 class Classifier(Saved):
     """Each method takes a list of texts (or of pairs), a DataFrame, a `Path`, or one text."""
 
+    kind = "classifier"
+
     labels: list[Any]
     featurizer: Any
     weight: np.ndarray  # (features, labels)
@@ -169,7 +171,7 @@ class Classifier(Saved):
             arrays["weight"] = self.weight
         parts = {"features": _featurizer_to_checkpoint(self.featurizer)}
         values = {name: getattr(self, name) for name in names}
-        return Checkpoint("classifier", values, arrays, parts)
+        return Checkpoint(self.kind, values, arrays, parts)
 
     @classmethod
     def from_checkpoint(cls, checkpoint: Checkpoint) -> "Classifier":

@@ -25,6 +25,8 @@ UNKNOWN, SENTENCE_END = "<unk>", "</s>"
 class LanguageModel(Saved):
     """A line is a sentence. `words` ends with `</s>`, and `<unk>` stands for all the others."""
 
+    kind = "language_model"
+
     words: list[str]
     tokenizer: Tokenizer
     weights: dict[str, np.ndarray]
@@ -118,7 +120,7 @@ class LanguageModel(Saved):
             "tokenizer": asdict(self.tokenizer),
             "settings": self.settings,
         }
-        return Checkpoint("language_model", values, self.weights)
+        return Checkpoint(self.kind, values, self.weights)
 
     @classmethod
     def from_checkpoint(cls, checkpoint: Checkpoint) -> "LanguageModel":

@@ -3,7 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from w2v_torch.storage.runs import CONFIG_NAME
 
 
 class Saved(ABC):
+    kind: ClassVar[str]  # as in `conf/model/`
     settings: dict[str, Any]  # of the run that made it; empty for another tool's file
     weights: dict[str, np.ndarray]  # the module's state
 

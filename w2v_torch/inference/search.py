@@ -1,7 +1,7 @@
 """The rows with the highest scores: for one query, and for many at once."""
 
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,12 @@ _SHARED_FROM = 1 << 22  # scores in all; for fewer, threads take longer to start
 _GROUPS = 256
 
 Best = tuple[np.ndarray, np.ndarray]  # rows and their scores, best first
+
+
+class _Found(NamedTuple):
+    query: np.ndarray
+    row: np.ndarray
+    score: np.ndarray
 
 
 def best(scores: np.ndarray, k: int) -> Best:
@@ -37,24 +43,31 @@ def best_products(table: Any, queries: np.ndarray, k: int) -> Best:
 
 def _stream(table: Any, queries: np.ndarray, k: int) -> Best:
     """Go through the table a block at a time. Few scores beat a query's k best so far."""
-    size, count, columns = table.shape[0], len(queries), queries.T.copy()
+    count, columns = len(queries), queries.T.copy()
     step = max(_BLOCK // count, k)
-    found: list[tuple[np.ndarray, ...]] = []  # queries, rows and scores that may be among the best
-    for start in range(0, size, step):
-        scores = table[start : start + step] @ columns
+    found: list[_Found] = []
+    for start in range(0, table.shape[0], step):
+        scores = table[start : start + step] @ columns  # (rows, queries)
         if not start:
             floor = _floor(scores, k)
         hopeful = np.flatnonzero(scores >= floor)
         row, query = np.divmod(hopeful, count)
-        found.append((query, start + row, scores.take(hopeful)))
-        if not start or start + step >= size or sum(len(q) for q, *_ in found) >= 2 * k * count:
-            query, row, score = map(np.concatenate, zip(*found, strict=True))
-            order = np.argsort(-score)
-            order = order[query[order].astype(np.uint16).argsort(kind="stable")]  # a radix sort
-            kept = order[query[order].searchsorted(np.arange(count))[:, None] + np.arange(k)]
-            found = [(query[kept].ravel(), row[kept].ravel(), score[kept].ravel())]
-            floor = np.nextafter(score[kept[:, -1]], np.inf)
-    return row[kept], score[kept]
+        found.append(_Found(query, start + row, scores.take(hopeful)))
+        if not start or sum(len(part.row) for part in found) >= 2 * k * count:
+            found = [_keep_best(found, count, k)]
+            floor = np.nextafter(found[0].score[k - 1 :: k], np.inf)
+    _, row, score = _keep_best(found, count, k)
+    return row.reshape(count, k), score.reshape(count, k)
+
+
+def _keep_best(found: list[_Found], queries: int, k: int) -> _Found:
+    """The first query's k best, best first, then the second's, and so on."""
+    query, row, score = map(np.concatenate, zip(*found, strict=True))
+    order = np.argsort(-score)
+    order = order[query[order].astype(np.min_scalar_type(queries)).argsort(kind="stable")]
+    firsts = query[order].searchsorted(np.arange(queries))
+    kept = order[(firsts[:, None] + np.arange(k)).ravel()]
+    return _Found(query[kept], row[kept], score[kept])
 
 
 def _floor(scores: np.ndarray, k: int) -> np.ndarray:

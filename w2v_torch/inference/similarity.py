@@ -32,6 +32,8 @@ class Table:
     """Vectors, dense or sparse, ready to be compared with queries."""
 
     def __init__(self, vectors: Any) -> None:
+        if not np.isfinite(vectors.sum()):
+            raise W2VError("some of these vectors are not finite, so they cannot be compared")
         self.vectors = vectors
 
     @cached_property

@@ -33,6 +33,8 @@ _CSR = ("data", "indices", "indptr")
 
 @dataclass(eq=False, repr=False)
 class Vectors(Saved):
+    kind = "vectors"
+
     words: list[str]
     vectors: Any  # (words, dim): a NumPy array, or a SciPy sparse one for model=cooccurrence
     counts: np.ndarray | None = None
@@ -115,7 +117,7 @@ class Vectors(Saved):
         raise UnknownWordError(f"{word!r} is not in the vocabulary{hint}")
 
     def content_words(self, k: int) -> list[str]:
-        """The commonest words, without the few like `the` that are a half of all the text."""
+        """The commonest words, after the few like `the` that make up half of the text."""
         counts = self.counts if self.counts is not None else 1 / np.arange(1, len(self) + 1)
         first = min(counts.cumsum().searchsorted(counts.sum() / 2), 200, max(len(self) - k, 0))
         return self.words[first : first + k]
@@ -149,7 +151,7 @@ class Vectors(Saved):
         positives = list(positives)
         negatives = [()] * len(positives) if negatives is None else negatives
         pairs = zip(positives, negatives, strict=True)
-        if measure not in PRODUCTS or len(positives) < 2:
+        if measure not in PRODUCTS or min(len(positives), len(self)) < 2:
             return [self.most_similar(*pair, k=k, measure=measure) for pair in pairs]
         rankings: list[Ranking] = []
         while some := list(islice(pairs, _QUERY_NUMBERS // self.dim + 1)):
@@ -287,7 +289,7 @@ class Vectors(Saved):
         if self.subwords:
             values["subwords"] = [self.subwords.min_n, self.subwords.max_n, self.subwords.buckets]
             arrays["subwords"] = self.subwords.used
-        return Checkpoint("vectors", values, arrays)
+        return Checkpoint(self.kind, values, arrays)
 
     @classmethod
     def from_checkpoint(cls, checkpoint: Checkpoint) -> "Vectors":

@@ -5,10 +5,11 @@ from typing import Any
 from w2v_torch.models.counting import cooccurrence, lsa, ppmi_svd
 from w2v_torch.models.fasttext import FastText
 from w2v_torch.models.generative_maxent import GenerativeMaxent
-from w2v_torch.models.linear import LinearClassifier, SparseRows
+from w2v_torch.models.linear import LinearClassifier
 from w2v_torch.models.naive_bayes import BernoulliNB, MultinomialNB
 from w2v_torch.models.ngram_lm import ngram_lm
 from w2v_torch.models.softmax_regression import SoftmaxRegression
+from w2v_torch.models.sparse_rows import SparseRows
 from w2v_torch.models.topics import topics
 from w2v_torch.models.word2vec import CBOW, SkipGram, SkipGramSoftmax, WordPredictor
 

@@ -7,7 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from w2v_torch.config import ModelSettings
-from w2v_torch.models.linear import LinearClassifier, product
+from w2v_torch.models.linear import LinearClassifier
+from w2v_torch.models.sparse_rows import product
 
 
 class SoftmaxRegression(LinearClassifier):

@@ -1,7 +1,7 @@
 """The task of the classifiers that train by descent, and the fit of those that count."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +15,7 @@ from w2v_torch.evaluation.classification import fit_temperature, fit_threshold, 
 from w2v_torch.inference.classifier import Classifier, softmax
 from w2v_torch.kernels.sparse import ColumnSums, column_sums
 from w2v_torch.models import MODELS, SoftmaxRegression, SparseRows
-from w2v_torch.models.linear import CsrRows
+from w2v_torch.models.sparse_rows import CsrRows
 from w2v_torch.training.fused import CpuRowStep
 from w2v_torch.training.labelled_data import LabelledData, read_labelled
 from w2v_torch.training.monitor import validation_figures
@@ -75,7 +75,6 @@ class ClassifierTask(Task):
         self.items, self.fingerprint = (self.units, "rows"), data.fingerprint
         self.is_discriminative = isinstance(module, SoftmaxRegression)
         self.fitted: dict[str, Any] = {}  # on the validation rows, while they were held out
-        self._laid_out: list[tuple[Any, torch.Tensor]] = []
         optimizer, trainer = settings.optimizer, settings.trainer
         is_lbfgs = optimizer.name == "lbfgs"
         if trainer.epochs is None:
@@ -122,17 +121,10 @@ class ClassifierTask(Task):
         self.hits = {"weight": hits / self.units, "bias": np.full(classes, 4 * BIAS_RATE)}
         self.stiffness = dict.fromkeys(self.hits, 1 / 4 if self.is_discriminative else 1 / 64)
 
-    def natural_units(self) -> tuple[np.ndarray, np.ndarray]:
-        """For the weight and the bias: about one over the square root of the loss's curvature."""
-        if self.is_discriminative:  # where rare features curve little more than the penalty does
-            return np.ones(1), np.full(1, 1 / 16)
-        decay = self.settings.optimizer.weight_decay or 0.0
-        return (self.hits["weight"][:, None] / len(self.data.names) + decay) ** -0.5, np.ones(1)
-
     def draw(self, units: np.ndarray, epoch: int, seed: int) -> np.ndarray:
         return units[~self.data.held[units]] if epoch < self.held_epochs else units
 
-    def _minibatches(self, batch: np.ndarray) -> Iterator[tuple[Any, torch.Tensor]]:
+    def minibatches(self, batch: np.ndarray) -> Iterator[tuple[Any, torch.Tensor]]:
         dtype = self.module.weight.dtype
         for start in range(0, len(batch), self.minibatch):
             chosen = batch[start : start + self.minibatch]
@@ -143,16 +135,12 @@ class ClassifierTask(Task):
                 rows = CsrRows(rows, dtype)
             yield rows, torch.from_numpy(shares).to(dtype).to(self.device, non_blocking=True)
 
-    def _whole_set(self, batch: np.ndarray) -> list[tuple[Any, torch.Tensor]]:
-        """L-BFGS reads the same rows hundreds of times, so they are laid out once."""
-        if sum(len(shares) for _, shares in self._laid_out) != len(batch):
-            self._laid_out.clear()
-            self._laid_out += self._minibatches(np.sort(batch))
-        return self._laid_out
-
     def losses(self, batch: np.ndarray) -> Iterator[Loss]:
-        weight, is_lbfgs = self.module.weight, self.settings.optimizer.name == "lbfgs"
-        for rows, shares in self._whole_set(batch) if is_lbfgs else self._minibatches(batch):
+        return self.losses_of(self.minibatches(batch))
+
+    def losses_of(self, minibatches: Iterable[tuple[Any, torch.Tensor]]) -> Iterator[Loss]:
+        weight = self.module.weight
+        for rows, shares in minibatches:
             total = self.module(rows, shares) * len(shares)
             if self.module.sparse:
                 norms = F.embedding(rows.columns, weight, sparse=True).square().sum(1)

@@ -9,6 +9,8 @@ import numpy as np
 from matplotlib import font_manager
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
+from w2v_torch.errors import printable
+
 log = logging.getLogger(__name__)
 
 CENTRED: dict[str, Any] = {"ha": "center", "va": "center"}
@@ -19,7 +21,7 @@ _GAPS = np.array([6, 16, 28, 42, 60, 80, 110])  # pixels from a point to its lab
 
 
 def shorten(text: str) -> str:
-    text = text if text.isprintable() else repr(text)[1:-1]
+    text = printable(text)
     return text if len(text) <= 32 else text[:31] + "…"
 
 
