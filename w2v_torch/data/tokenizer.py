@@ -31,7 +31,7 @@ _ITEMS = [
     r"([^\s,;|][^\n\t,;|]*(?<!\s))",
 ]
 # A line that is one list, tuple or set as Python prints it. Its items may hold brackets too.
-_PRINTED_LIST = r"(?m)^ *[\[({]((?:[^\[\](){}\n]++|[\[({](?1)[\])}])*+)[\])}] *$"
+_PRINTED_LIST = r"(?m)^ *[\[({]((?:[^\[\](){}\n]++|[\[({](?1)[\])}])*+)[\])}][ \r]*$"
 
 
 @cache

@@ -1,13 +1,24 @@
 """This process among the others that torchrun started."""
 
 import atexit
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import timedelta
 
 import torch
 import torch.distributed as dist
 
 from w2v_torch.errors import W2VError
+
+_NAME_THE_NETWORK = "across machines, set GLOO_SOCKET_IFNAME to the network's interface"
+
+
+@contextmanager
+def _as_one_line(problem: str) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        raise W2VError(f"{problem} ({str(error).splitlines()[0][:250]})") from None
 
 
 class Ranks:
@@ -21,18 +32,16 @@ class Ranks:
     def join(cls, device: torch.device) -> "Ranks":
         if not dist.is_initialized():
             backend = "nccl" if device.type == "cuda" else "gloo"
-            dist.init_process_group(backend, timeout=timedelta(minutes=10))
+            with _as_one_line(f"cannot meet the other ranks; {_NAME_THE_NETWORK}"):
+                dist.init_process_group(backend, timeout=timedelta(minutes=10))
             atexit.register(dist.destroy_process_group)
         return cls(device, joined=True)
 
     def add_up(self, tensor: torch.Tensor) -> torch.Tensor:
         """Sum over the ranks, in place."""
         if self.joined:
-            try:
+            with _as_one_line("lost another rank; `w2v resume` goes on from here"):
                 dist.all_reduce(tensor)
-            except RuntimeError as error:
-                reason = str(error).splitlines()[0][:200]
-                raise W2VError(f"lost another rank; `w2v resume` goes on ({reason})") from None
         return tensor
 
     def totals(self, numbers: Sequence[float]) -> list[float]:
