@@ -4,10 +4,10 @@ import os
 import warnings
 from typing import Any
 
-from w2v_torch.config import from_keywords
 from w2v_torch.data.sources import is_path
 from w2v_torch.errors import W2VError
 from w2v_torch.inference.loading import load
+from w2v_torch.resolving import from_keywords
 from w2v_torch.storage.runs import check_paths, run_folder
 
 __all__ = ["evaluate", "load", "resume", "train"]

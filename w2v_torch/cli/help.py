@@ -4,7 +4,8 @@ import json
 import textwrap
 from typing import Any
 
-from w2v_torch.config import GROUPS, KEYS, alternatives, choices, preset
+from w2v_torch.config import GROUPS, KEYS, choices, preset
+from w2v_torch.resolving import alternatives
 
 
 def shown(value: Any) -> str:

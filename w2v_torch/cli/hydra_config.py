@@ -21,6 +21,7 @@ from yaml import YAMLError
 
 from w2v_torch import config
 from w2v_torch.errors import W2VError
+from w2v_torch.resolving import alternatives, check_key, resolve
 
 Overrides = dict[str, str]  # values as they were typed
 
@@ -34,7 +35,7 @@ def _as_one_line() -> Iterator[None]:
 
 
 def _is_text(key: str) -> bool:
-    return key in config.KEYS and str in config.alternatives(key)
+    return key in config.KEYS and str in alternatives(key)
 
 
 def expand(arguments: list[str], sweep: bool, own_groups: list[str]) -> list[Overrides]:
@@ -49,7 +50,7 @@ def expand(arguments: list[str], sweep: bool, own_groups: list[str]) -> list[Ove
             raise W2VError(f"expected KEY=VALUE, not {argument!r}; {fix}")
         if key not in (*config.GROUPS, *own_groups):
             key = "out" if key in ("hydra.run.dir", "hydra.sweep.dir") else key
-            config.check_key(key)
+            check_key(key)
         options[key] = _values(key, value, sweep)
     return [dict(zip(options, values, strict=True)) for values in product(*options.values())]
 
@@ -99,7 +100,7 @@ def settings_for(overrides: Overrides, folder: str | None, name: str | None) -> 
     with _as_one_line(), initialize_config_dir(os.path.abspath(str(main)), version_base="1.3"):
         composed = _compose(name or "config", passed, groups)
         values = dict(config.flatten(OmegaConf.to_container(composed, resolve=True)))  # type: ignore[arg-type]
-    return config.resolve(_chosen(values, overrides) | texts)
+    return resolve(_chosen(values, overrides) | texts)
 
 
 def _chosen(values: dict[str, Any], overrides: Overrides) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from w2v_torch.data.sources import as_document
+from w2v_torch.data.blocks import as_document
 from w2v_torch.errors import W2VError
 
 _TOKENS_PER_BATCH = 2048

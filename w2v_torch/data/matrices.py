@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from w2v_torch.config import ModelSettings, from_keywords
+from w2v_torch.config import ModelSettings
 from w2v_torch.data.corpus import Corpus, encode_corpus
 from w2v_torch.data.phrases import END
 from w2v_torch.data.sampler import Sampler
@@ -15,6 +15,7 @@ from w2v_torch.data.tokenizer import Tokenizer
 from w2v_torch.data.tokens import tokenize
 from w2v_torch.errors import W2VError
 from w2v_torch.jit import jit
+from w2v_torch.resolving import from_keywords
 
 _SLAB = 1 << 23  # tokens counted at a time
 

@@ -10,7 +10,8 @@ from typing import Any
 
 from w2v_torch.config import DataSettings
 from w2v_torch.data import files, tables
-from w2v_torch.data.columns import Row, as_text, cell_text, count_named
+from w2v_torch.data.blocks import Block, document_blocks, regrouped
+from w2v_torch.data.columns import Row, as_text, count_named
 from w2v_torch.data.delimited import DELIMITERS, split_line
 from w2v_torch.data.tokenizer import Tokenizer
 from w2v_torch.errors import W2VError
@@ -19,8 +20,6 @@ log = logging.getLogger(__name__)
 
 LABEL_PREFIX = "__label__"
 Source = str | os.PathLike[str] | Iterable[Any]
-Document = str | Sequence[str]  # a text, or its tokens
-Block = str | list[Sequence[str]]  # lines of text, or lists of tokens
 
 
 @dataclass
@@ -103,39 +102,7 @@ def read_blocks(source: Any, data: DataSettings) -> Iterator[Block]:
             raise W2VError(f"expected a path, texts or token lists, not {type(source).__name__}")
         return document_blocks(source)
     pieces = chain.from_iterable(_corpus_text(path, data) for path in files.find_files(source))
-    return _regrouped(pieces, ",;" if data.tokenizer == "items" else " \t")
-
-
-def document_blocks(documents: Iterable[Any]) -> Iterator[Block]:
-    """Blocks with exactly one line, or one token list, for each document."""
-    group: list[Any] = []
-    size = 0
-    for document in documents:
-        if not isinstance(document, str | list):
-            document = as_document(document)
-        if group and (size > files.BLOCK or isinstance(document, str) != isinstance(group[0], str)):
-            yield _as_block(group)
-            group, size = [], 0
-        group.append(document)
-        size += len(document) + 1 if isinstance(document, str) else 8 * len(document) + 1
-    if group:
-        yield _as_block(group)
-
-
-def as_document(value: Any) -> Document:
-    if isinstance(value, str):
-        return value
-    if isinstance(value, os.PathLike):
-        raise W2VError(f"found the path {value} among texts; name a folder or a glob instead")
-    if isinstance(value, Iterable) and not isinstance(value, bytes | dict):
-        return list(value)
-    return cell_text(value)
-
-
-def _as_block(group: list[Any]) -> Block:
-    if not isinstance(group[0], str):
-        return group
-    return "\n".join([text.replace("\n", " ") for text in group] + [""])
+    return regrouped(pieces, ",;" if data.tokenizer == "items" else " \t")
 
 
 def _in_batches(rows: Iterable[Row], data: DataSettings) -> Iterator[list[Row]]:
@@ -220,22 +187,3 @@ def _corpus_text(path: Path, data: DataSettings) -> Iterator[Block]:
         yield last
     if not last.endswith("\n"):
         yield "\n"
-
-
-def _regrouped(pieces: Iterable[Block], separators: str) -> Iterator[Block]:
-    """Pieces of text of any size as blocks that end with a line, or else between two tokens."""
-    waiting: list[str] = []
-    size = 0
-    for piece in pieces:
-        if not isinstance(piece, str):
-            yield from ("".join(waiting), piece)
-            waiting, size = [], 0
-            continue
-        waiting.append(piece)
-        size += len(piece)
-        if size >= files.BLOCK * 0.9:
-            text = "".join(waiting)
-            cut = text.rfind("\n") + 1 or max(map(text.rfind, separators)) + 1 or len(text)
-            yield text[:cut]
-            waiting, size = [text[cut:]], len(text) - cut
-    yield "".join(waiting)

@@ -3,11 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
-from w2v_torch.config import DataSettings, resolve
+from w2v_torch.config import DataSettings
 from w2v_torch.data import files
 from w2v_torch.errors import W2VError
 from w2v_torch.evaluation import word_tests, word_vectors
 from w2v_torch.inference.vectors import Vectors
+from w2v_torch.resolving import resolve
 
 _HEADLINE_FIGURES = {
     "spearman", "accuracy", "macro_f1", "micro_f1", "log_loss", "calibration_error", "perplexity",

@@ -9,8 +9,9 @@ import numpy as np
 
 from w2v_torch.config import DataSettings
 from w2v_torch.data import trie
+from w2v_torch.data.blocks import Document
 from w2v_torch.data.phrases import END
-from w2v_torch.data.sources import Document, read_documents
+from w2v_torch.data.sources import read_documents
 from w2v_torch.data.tokenizer import Tokenizer
 from w2v_torch.data.tokens import tokenize
 from w2v_torch.errors import W2VError
