@@ -43,6 +43,7 @@ def tuned_fasttext(texts, labels, threads: int, **options):
 def compare(folder: Path, threads: int) -> list[float]:
     (texts, labels), (tests, truth) = read(folder / "train.tsv.gz"), read(folder / "test.tsv.gz")
     w2v.train(texts[::20], labels[::20], device="cpu", epochs=2)  # compiles
+    svm(texts[::20], labels[::20], characters=False)  # imports
     ours, our_time = timed(lambda: w2v.train(texts, labels, threads=threads, device="cpu"))
     characters = bool(ours.featurizer.ngrams.subwords.max_n)
     pipeline, svm_time = timed(lambda: svm(texts, labels, characters))

@@ -26,6 +26,8 @@ def whole_text(value: Any) -> str:
 
 
 def as_cell(value: Any) -> Cell:
+    if isinstance(value, str):
+        return value
     return _flattened(value) if _is_list(value) else cell_text(value)
 
 

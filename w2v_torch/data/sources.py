@@ -111,7 +111,8 @@ def _in_batches(rows: Iterable[Row], data: DataSettings) -> Iterator[list[Row]]:
     texts, keep_lists = range(len(column_names(data, labelled=False))), data.tokenizer != "words"
     for row in rows:
         for at in texts:
-            row[at] = as_text(row[at], keep_lists)
+            if not isinstance(row[at], str):
+                row[at] = as_text(row[at], keep_lists)
         batch.append(row)
         size += len(row[0]) + 100
         if size > files.BLOCK:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from w2v_torch.data.columns import (
+    Cell,
     Places,
     Row,
     as_cell,
@@ -59,10 +60,11 @@ def frame_labels(frame: Any, column: str) -> list[Any] | None:
 
 
 def _from_columns(values: Callable[[int], list[Any]], places: Places) -> Iterator[Row]:
-    used = sorted(set(chain.from_iterable(places)))
-    places = [list(map(used.index, several)) for several in places]
-    rows = zip(*(map(as_cell, values(at)) for at in used), strict=True)
-    return (pick(cells, places) for cells in rows)
+    def cells(at: int) -> Iterator[Cell]:
+        return map(as_cell, values(at))
+
+    columns = [cells(*at) if len(at) == 1 else zip(*map(cells, at), strict=True) for at in places]
+    return map(list, zip(*columns, strict=True))
 
 
 def _rank_header(cells: Row, columns: Sequence[str]) -> tuple[int, ...]:
