@@ -6,6 +6,7 @@ its rows when it enters the window, learns in a small ring buffer, and its chang
 those rows when it leaves. Threads share the tables without locks, as in word2vec.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,9 @@ from w2v_torch.kernels import simd
 from w2v_torch.kernels.simd import CACHE_LINE, LANES, add_to, load, spread, store, zeros
 
 Array = np.ndarray
-GROUP = 4  # windows scored before any is stepped, so that the processor can overlap them
+Block = tuple[int, int, int, int]  # of `errors`: first source, sources, first target, row width
+GROUP = LANES // 4  # windows scored before any is stepped, so that the processor can overlap them
+MOST_TARGETS = simd.REGISTERS // 2 - 1  # taken at a time, each with a register for its change
 MERGE_EVERY = 4096  # windows between two merges of a thread's own copies of the hot rows
 CERTAIN = 30.0  # a margin at which the error is 1e-13: nothing to learn, yet no denormal floats
 
@@ -36,8 +39,8 @@ class _Scratch(NamedTuple):
     entered: Array  # what each was when it entered
     sources: Array  # for each scored input of a group, where it is in the ring
     errors: Array  # (sources, targets): scores, then lr * (label - sigmoid(score))
-    signs: Array  # +1 for the true word and -1 for noise, laid out like `errors`
-    rates: Array  # of one window's targets
+    signs: Array  # like `errors`: +1 for the true word, -1 for noise and 0 for padding
+    rates: Array  # of the targets being stepped
     hot: Array  # this thread's copies of the first output rows
     merged: Array  # what they were at the last merge
 
@@ -58,19 +61,22 @@ def train_windows(
     trains its own copies of the first `len(hot_shares)` and merges in that share of their change.
     """
     targets, left, right = batch
-    stride, width = tables.inputs.shape[1], targets.shape[1]
+    stride, real = tables.inputs.shape[1], targets.shape[1]
+    parts = math.ceil(real / MOST_TARGETS)
+    width = real + -real % parts
+    targets = np.pad(targets, [(0, 0), (0, width - real)]) if width > real else targets
     slots, scored = 1 << (2 * window + GROUP - 1).bit_length(), 2 * window * GROUP
     ring, entered = simd.padded_zeros(2, (slots + GROUP) * stride)
     hot, merged = simd.padded_zeros(2, (len(hot_shares) + 1) * stride)
     errors, signs = simd.padded_zeros(2, scored * width + 2 * LANES)
-    signs[:], signs[::width] = -1, 1
+    signs[:] = np.resize([1] + [-1] * (real - 1) + [0] * (width - real), len(signs))
     sources, rates = np.zeros(scored + 2 * window, np.int64), np.zeros(width, np.float32)
     return float(
         _train(
             tables._replace(inputs=tables.inputs.reshape(-1), outputs=tables.outputs.reshape(-1)),
             _Scratch(ring, entered, sources, errors, signs, rates, hot, merged),
             targets.reshape(-1), left, right, hot_shares,
-            (0,) * width, (0,) * (stride // LANES),  # as types, so that loops over them unroll
+            (0,) * parts, (0,) * (width // parts), (0,) * (stride // LANES),  # so loops unroll
             window, slots, pooled, np.float32(lr), np.float32(lr * decay),
         )
     )  # fmt: skip
@@ -79,10 +85,10 @@ def train_windows(
 @kernel
 def _train(
     tables: Tables, scratch: _Scratch, ids: Array, left: Array, right: Array, hot_shares: Array,
-    per_target: Any, per_vector: Any,
+    per_part: Any, per_target: Any, per_vector: Any,
     window: int, slots: int, pooled: bool, lr: float, shrink: float,
 ) -> float:  # fmt: skip
-    count, width, stride = len(left), len(per_target), len(per_vector) * LANES
+    count, width, stride = len(left), len(per_part) * len(per_target), len(per_vector) * LANES
     row, outputs, sources = simd.whole_row(per_vector), tables.outputs, scratch.sources
     hot = (len(hot_shares), simd.distance(outputs, scratch.hot))
     loss, entering, leaving = 0.0, 0, 0
@@ -96,33 +102,34 @@ def _train(
 
         scored = 0
         for i in range(start, stop):
-            targets = simd.row_starts(ids, i * width, stride, hot, per_target)
             size = left[i] + right[i]
             _list_context(sources, scored, i, left[i], window, slots, stride)
             if pooled and size:
                 _pool(scratch, scored, size, (slots + i - start) * stride, row)
                 size = 1
-            _score(scratch, scored, size, outputs, targets, stride)
+            for first in range(0, width, len(per_target)):
+                targets = simd.row_starts(ids, i * width + first, stride, hot, per_target)
+                _score(scratch, (scored, size, first, width), outputs, targets, stride)
             scored += size
         loss += _scores_to_errors(scratch, scored * width, lr)
 
         stepped = 0
         for i in range(start, stop):
-            ahead = min(i + GROUP, count - 1)
-            coming = simd.row_starts(ids, ahead * width, stride, hot, per_target)
-            _prefetch(tables, coming, ids[min(i + GROUP + window, count - 1) * width], stride)
-            targets = simd.row_starts(ids, i * width, stride, hot, per_target)
-            size = left[i] + right[i]
-            for k in range(width):
-                scratch.rates[k] = tables.output_rates[np.uint64(ids[np.uint64(i * width + k)])]
+            _prefetch_input(tables, ids, i + window, width, stride)
+            ahead, size = min(i + GROUP, count - 1), left[i] + right[i]
+            inputs = min(size, 1) if pooled else size
+            for first in range(0, width if size else 0, len(per_target)):
+                targets = simd.row_starts(ids, i * width + first, stride, hot, per_target)
+                coming = simd.row_starts(ids, ahead * width + first, stride, hot, per_target)
+                for k in range(len(per_target)):
+                    word = np.uint64(ids[np.uint64(i * width + first + k)])
+                    scratch.rates[k] = tables.output_rates[word] * abs(scratch.signs[first + k])
+                block = (stepped, inputs, first, width)
+                _step(scratch, block, outputs, targets, coming, stride, shrink)
+            stepped += inputs
             if pooled and size:
-                _step(scratch, stepped, 1, outputs, targets, stride, shrink)
                 _list_context(sources, scored, i, left[i], window, slots, stride)
                 _unpool(scratch, scored, size, (slots + i - start) * stride, row)
-                stepped += 1
-            elif size:
-                _step(scratch, stepped, size, outputs, targets, stride, shrink)
-                stepped += size
 
         while leaving < (count if stop == count else stop - window):
             decay = shrink if left[leaving] + right[leaving] else np.float32(0)
@@ -134,9 +141,14 @@ def _train(
 
 
 @inline
-def _prefetch(tables: Tables, targets: Any, word: int, stride: int) -> None:
-    for x in range(0, stride, CACHE_LINE):
-        simd.prefetch(tables.outputs, targets, x)
+def _prefetch_input(tables: Tables, ids: Array, i: int, width: int, stride: int) -> None:
+    """The rows of the word a group ahead of position i, and what leads to those of the next."""
+    last = len(ids) - width
+    word, later = ids[min((i + GROUP) * width, last)], ids[min((i + 2 * GROUP) * width, last)]
+    simd.prefetch_shared(tables.offsets, later, 0)
+    simd.prefetch_shared(tables.rows, later, 0)  # which is the right place without subwords
+    simd.prefetch_shared(tables.input_rates, later, 0)
+    simd.prefetch_shared(tables.output_rates, later, 0)
     for r in range(tables.offsets[word], tables.offsets[word + 1]):
         for x in range(0, stride, CACHE_LINE):
             simd.prefetch(tables.inputs, tables.rows[np.uint64(r)] * stride, x)
@@ -164,7 +176,7 @@ def _leave(
     for r in range(tables.offsets[word], tables.offsets[word + 1]):
         which = tables.rows[np.uint64(r)]
         at, rate = which * len(row) * LANES, tables.input_rates[np.uint64(which)]
-        add_to(tables.inputs, row, at, (change - load(tables.inputs, row, at) * shrink) * rate)
+        simd.blend(tables.inputs, row, at, 1 - shrink * rate, change, rate)
 
 
 @inline
@@ -195,14 +207,13 @@ def _unpool(scratch: _Scratch, at: int, size: int, slot: int, row: Any) -> None:
 
 
 @inline
-def _score(
-    scratch: _Scratch, at: int, size: int, outputs: Array, targets: Any, stride: int
-) -> None:
+def _score(scratch: _Scratch, block: Block, outputs: Array, targets: Any, stride: int) -> None:
+    at, size, first, width = block
     for j in range(at, at + size):
         source, dots = scratch.sources[np.uint64(j)], zeros(targets)
         for x in range(0, stride, LANES):
             dots = dots + load(scratch.ring, source, x) * load(outputs, targets, x)
-        simd.store_sums(scratch.errors, j * len(targets), dots)
+        simd.store_sums(scratch.errors, j * width + first, dots)
 
 
 @inline
@@ -213,28 +224,33 @@ def _scores_to_errors(scratch: _Scratch, count: int, lr: float) -> float:
     for j in range(0, count, LANES):
         sign = load(scratch.signs, j, 0)
         wrong = simd.maximum(0.0 - load(errors, j, 0) * sign, -CERTAIN)
-        excess = simd.maximum(wrong, 0.0)
-        small = simd.exp(simd.maximum(wrong - excess - excess, -CERTAIN))
-        store(errors, j, 0, sign * lr * simd.exp(wrong - excess) / (small + 1.0))
-        u = small / (small + 2.0)  # log(1 + small) is 2 atanh(u), and u is at most 1/3
+        odds = simd.exp(simd.minimum(wrong, CERTAIN))
+        right = 1.0 / (odds + 1.0)
+        store(errors, j, 0, sign * lr * odds * right)
+        likelier = simd.maximum(right, odds * right)
+        u = (1.0 - likelier) / (1.0 + likelier)  # -log(likelier) is 2 atanh(u), and u is under 1/3
         v = u * u
-        losses = losses + excess + u * (2.0 + v * (2 / 3 + v * (2 / 5 + v * (2 / 7 + v * (2 / 9)))))
+        series = u * (2.0 + v * (2 / 3 + v * (2 / 5 + v * (2 / 7 + v * (2 / 9)))))
+        losses = losses + (simd.maximum(wrong, 0.0) + series) * (sign * sign)
     return float(simd.lane_sum(losses))
 
 
 @inline
 def _step(
-    scratch: _Scratch, at: int, size: int, outputs: Array, targets: Any, stride: int, shrink: float
-) -> None:
+    scratch: _Scratch, block: Block, outputs: Array, targets: Any, coming: Any,
+    stride: int, shrink: float,
+) -> None:  # fmt: skip
+    at, size, first, width = block
     for x in range(0, stride, LANES):
+        if x % CACHE_LINE == 0:  # a few at a time, since many at once would stall
+            simd.prefetch(outputs, coming, x)
         target = load(outputs, targets, x)
         change = target * -shrink
         for j in range(at, at + size):
             source = scratch.sources[np.uint64(j)]
-            error = spread(scratch.errors, j * len(targets), targets)
             vector = load(scratch.ring, source, x)
-            change = change + error * vector
-            store(scratch.ring, source, x, simd.add_all(vector, error * target))
+            vector, change = simd.pull(vector, target, change, scratch.errors, j * width + first)
+            store(scratch.ring, source, x, vector)
         add_to(outputs, targets, x, change * spread(scratch.rates, 0, targets))
 
 

@@ -17,6 +17,7 @@ from numba.extending import intrinsic, models, overload, register_model
 
 _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 LANES = 16 if "+avx512f" in _FEATURES else 8
+REGISTERS = 32 if LANES == 16 else 16
 CACHE_LINE = 16  # floats
 
 _INT = ir.IntType(32)
@@ -25,8 +26,8 @@ _INTS = ir.VectorType(_INT, LANES)
 
 
 def padded_zeros(rows: int, columns: int) -> np.ndarray:
-    """A table whose rows each begin a cache line, and so hold a whole number of vectors."""
-    stride = -(-columns // CACHE_LINE) * CACHE_LINE
+    """A table whose rows hold a whole number of vectors, none of them across two cache lines."""
+    stride = columns + -columns % LANES
     memory = np.zeros(rows * stride + CACHE_LINE, np.float32)
     skip = -memory.ctypes.data // 4 % CACHE_LINE
     return memory[skip : skip + rows * stride].reshape(rows, stride)
@@ -69,12 +70,16 @@ def _count(kind: Any) -> int:
 
 
 def _shuffle(builder: Any, a: Any, b: Any, lanes: list[int]) -> Any:
-    return builder.shuffle_vector(a, b, ir.Constant(_INTS, lanes))
+    return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_INT, len(lanes)), lanes))
 
 
 def _splat(builder: Any, number: Any) -> Any:
     first = builder.insert_element(ir.Constant(_VECTOR, ir.Undefined), number, _INT(0))
     return _shuffle(builder, first, first, [0] * LANES)
+
+
+def _multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    return builder.fadd(builder.fmul(a, b, flags=["contract"]), c, flags=["contract"])
 
 
 def _pointer(builder: Any, array: Any, *offsets: Any, to: Any = _VECTOR) -> Any:
@@ -110,6 +115,7 @@ _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
 _define_operator(operator.truediv, "fdiv")
 maximum = _elementwise(lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), y, x))
+minimum = _elementwise(lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), y, x))
 
 
 @intrinsic
@@ -203,15 +209,54 @@ def add_to(_: Any, array: Any, starts: Any, shift: Any, tile: Any) -> Any:
 
 
 @intrinsic
-def prefetch(_: Any, array: Any, starts: Any, shift: Any) -> Any:
+def blend(_: Any, array: Any, starts: Any, shift: Any, keep: Any, tile: Any, rate: Any) -> Any:
+    """Set each place to `keep` times itself plus `rate` times its vector, one after another."""
+
+    def emit(builder: Any, array: Any, starts: Any, shift: Any, *terms: Any) -> None:
+        [keep], tile, [rate] = terms
+        for start, change in zip(starts, tile, strict=True):
+            place = _pointer(builder, array, *shift, start)
+            kept = builder.fmul(builder.load(place, align=4), keep, flags=["nsz"])
+            builder.store(_multiply_add(builder, change, rate, kept), place, align=4)
+
+    return _emits(types.void, (array, starts, shift, keep, tile, rate), emit)
+
+
+@intrinsic
+def pull(_: Any, vector: Any, tile: Any, changes: Any, array: Any, at: Any) -> Any:
+    """With e = `array[at:]`: `vector + Σ e[k] * tile[k]`, and each `changes[k] + e[k] * vector`.
+
+    Operators would hold every e[k] at once, for which AVX2 has too few registers.
+    """
+
+    def emit(builder: Any, vector: Any, tile: Any, changes: Any, array: Any, at: Any) -> Any:
+        first, moved = builder.gep(array, at), vector[0]
+        for k, other in enumerate(tile):
+            number = _splat(builder, builder.load(builder.gep(first, [_INT(k)])))
+            changes[k] = _multiply_add(builder, number, vector[0], changes[k])
+            moved = _multiply_add(builder, number, other, moved)
+        tiles = [cgutils.pack_array(builder, vectors) for vectors in ([moved], changes)]
+        return cgutils.make_anonymous_struct(builder, tiles)
+
+    return _emits(types.Tuple((vector, changes)), (vector, tile, changes, array, at), emit)
+
+
+def _prefetcher(to_write: bool) -> Any:
     def emit(builder: Any, array: Any, starts: Any, shift: Any) -> None:
         for start in starts:
             place = _pointer(builder, array, *shift, start, to=ir.IntType(8))
             kind = ir.FunctionType(ir.VoidType(), [place.type, _INT, _INT, _INT])
             function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-            builder.call(function, [place, _INT(1), _INT(3), _INT(1)])
+            builder.call(function, [place, _INT(int(to_write)), _INT(3), _INT(1)])
 
-    return _emits(types.void, (array, starts, shift), emit)
+    def typed(_: Any, array: Any, starts: Any, shift: Any) -> Any:
+        return _emits(types.void, (array, starts, shift), emit)
+
+    return intrinsic(typed)
+
+
+prefetch = _prefetcher(to_write=True)  # which takes the line away from the other cores
+prefetch_shared = _prefetcher(to_write=False)
 
 
 @intrinsic
@@ -242,17 +287,17 @@ def lane_sum(_: Any, vector: Any) -> Any:
 
 @intrinsic
 def store_sums(_: Any, array: Any, at: Any, tile: Any) -> Any:
-    """Write the sum of vector k's lanes to `array[at + k]`, spoiling up to `LANES` more floats."""
+    """Write the sum of vector k's lanes to `array[at + k]`, for up to `LANES` vectors."""
 
     def emit(builder: Any, array: Any, at: Any, tile: Any) -> None:
-        for first in range(0, len(tile), LANES):
-            level, width = tile[first : first + LANES], LANES // 2
-            while width:  # each level halves the lanes that a sum is spread over
-                halves = [[i for i in range(2 * LANES) if i // width % 2 == h] for h in (0, 1)]
-                pairs = zip(level[::2], [*level[1::2], level[-1]], strict=False)
-                level = [builder.fadd(*(_shuffle(builder, *p, h) for h in halves)) for p in pairs]
-                width //= 2
-            builder.store(level[0], _pointer(builder, array, *at, _INT(first)), align=4)
+        level, width = tile, LANES // 2
+        while width:  # each level halves the lanes that a sum is spread over
+            halves = [[i for i in range(2 * LANES) if i // width % 2 == h] for h in (0, 1)]
+            pairs = zip(level[::2], [*level[1::2], level[-1]], strict=False)
+            level = [builder.fadd(*(_shuffle(builder, *p, h) for h in halves)) for p in pairs]
+            width //= 2
+        sums = _shuffle(builder, level[0], level[0], list(range(len(tile))))
+        builder.store(sums, _pointer(builder, array, *at, to=sums.type), align=4)
 
     return _emits(types.void, (array, at, tile), emit)
 
@@ -265,17 +310,14 @@ def exp(_: Any, vector: Any) -> Any:
         def constant(value: float) -> Any:
             return ir.Constant(_VECTOR, [float(np.float32(value))] * LANES)
 
-        def multiply_add(a: Any, b: Any, c: Any) -> Any:
-            return builder.fadd(builder.fmul(a, b, flags=["contract"]), c, flags=["contract"])
-
         rounder = constant(1.5 * 2**23)  # adding it leaves the nearest integer in the low bits
-        shifted = multiply_add(vector[0], constant(1 / np.log(2)), rounder)
+        shifted = _multiply_add(builder, vector[0], constant(1 / np.log(2)), rounder)
         # Numba gives an instruction with no flags its own, and "reassoc" would undo the rounding.
         whole = builder.fsub(shifted, rounder, flags=["contract"])
-        rest = multiply_add(whole, constant(-np.log(2)), vector[0])
+        rest = _multiply_add(builder, whole, constant(-np.log(2)), vector[0])
         series = constant(1 / 120)
         for term in (1 / 24, 1 / 6, 1 / 2, 1, 1):
-            series = multiply_add(series, rest, constant(term))
+            series = _multiply_add(builder, series, rest, constant(term))
         exponent = builder.shl(builder.bitcast(shifted, _INTS), ir.Constant(_INTS, [23] * LANES))
         return [builder.bitcast(builder.add(builder.bitcast(series, _INTS), exponent), _VECTOR)]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from w2v_torch.jit import kernel
 from w2v_torch.kernels import simd
-from w2v_torch.kernels.simd import CACHE_LINE, LANES, add_to, load, store, zeros
+from w2v_torch.kernels.simd import CACHE_LINE, LANES, load, store, zeros
 
 Array = np.ndarray
 _BLOCK = 4  # vectors of scores held in registers at a time
@@ -83,6 +83,5 @@ def _train(
             step, shrink = rates[column] * values[at], rates[column] * decays[column] * lr
             for x in range(0, stride, len(block) * LANES):
                 place = columns[at] * stride + x
-                change = load(errors, block, x) * step - load(weight, block, place) * shrink
-                add_to(weight, block, place, change)
+                simd.blend(weight, block, place, 1 - shrink, load(errors, block, x), step)
     return float(loss)
