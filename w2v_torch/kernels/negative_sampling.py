@@ -45,6 +45,13 @@ class _Scratch(NamedTuple):
     merged: Array  # what they were at the last merge
 
 
+class _Outputs(NamedTuple):
+    table: Array
+    ids: Array  # each position's targets, end to end
+    stride: int
+    hot: tuple[int, int]  # how many rows this thread keeps copies of, and the copies' distance
+
+
 def train_windows(
     tables: Tables,
     batch: tuple[Array, Array, Array],
@@ -71,13 +78,14 @@ def train_windows(
     errors, signs = simd.padded_zeros(2, scored * width + 2 * LANES)
     signs[:] = np.resize([1] + [-1] * (real - 1) + [0] * (width - real), len(signs))
     sources, rates = np.zeros(scored + 2 * window, np.int64), np.zeros(width, np.float32)
+    # Numba compiles for each type, so loops over these tuples unroll and None drops its branches.
+    shapes = ((0,) * parts, (0,) * (width // parts), (0,) * (stride // LANES), pooled or None)
     return float(
         _train(
             tables._replace(inputs=tables.inputs.reshape(-1), outputs=tables.outputs.reshape(-1)),
             _Scratch(ring, entered, sources, errors, signs, rates, hot, merged),
-            targets.reshape(-1), left, right, hot_shares,
-            (0,) * parts, (0,) * (width // parts), (0,) * (stride // LANES),  # so loops unroll
-            window, slots, pooled, np.float32(lr), np.float32(lr * decay),
+            targets.reshape(-1), left, right, hot_shares, *shapes,
+            window, slots, np.float32(lr), np.float32(lr * decay),
         )
     )  # fmt: skip
 
@@ -85,17 +93,18 @@ def train_windows(
 @kernel
 def _train(
     tables: Tables, scratch: _Scratch, ids: Array, left: Array, right: Array, hot_shares: Array,
-    per_part: Any, per_target: Any, per_vector: Any,
-    window: int, slots: int, pooled: bool, lr: float, shrink: float,
+    per_part: Any, per_target: Any, per_vector: Any, pooled: bool | None,
+    window: int, slots: int, lr: float, shrink: float,
 ) -> float:  # fmt: skip
     count, width, stride = len(left), len(per_part) * len(per_target), len(per_vector) * LANES
-    row, outputs, sources = simd.whole_row(per_vector), tables.outputs, scratch.sources
-    hot = (len(hot_shares), simd.distance(outputs, scratch.hot))
+    row, sources = simd.whole_row(per_vector), scratch.sources
+    hot = (len(hot_shares), simd.distance(tables.outputs, scratch.hot))
+    outputs = _Outputs(tables.outputs, ids, stride, hot)
     loss, entering, leaving = 0.0, 0, 0
     for start in range(0, count, GROUP):
         stop = min(start + GROUP, count)
         if start % MERGE_EVERY == 0:
-            _merge(outputs, scratch, hot_shares, row)
+            _merge(tables.outputs, scratch, hot_shares, row)
         while entering < min(stop + window, count):
             _enter(tables, scratch, ids[entering * width], (entering & slots - 1) * stride, row)
             entering += 1
@@ -104,40 +113,47 @@ def _train(
         for i in range(start, stop):
             size = left[i] + right[i]
             _list_context(sources, scored, i, left[i], window, slots, stride)
-            if pooled and size:
+            if pooled is not None and size:
                 _pool(scratch, scored, size, (slots + i - start) * stride, row)
                 size = 1
             for first in range(0, width, len(per_target)):
-                targets = simd.row_starts(ids, i * width + first, stride, hot, per_target)
-                _score(scratch, (scored, size, first, width), outputs, targets, stride)
+                _score(scratch, outputs, (scored, size, first, width), i, per_target)
             scored += size
         loss += _scores_to_errors(scratch, scored * width, lr)
 
         stepped = 0
         for i in range(start, stop):
             _prefetch_input(tables, ids, i + window, width, stride)
-            ahead, size = min(i + GROUP, count - 1), left[i] + right[i]
-            inputs = min(size, 1) if pooled else size
-            for first in range(0, width if size else 0, len(per_target)):
-                targets = simd.row_starts(ids, i * width + first, stride, hot, per_target)
-                coming = simd.row_starts(ids, ahead * width + first, stride, hot, per_target)
-                for k in range(len(per_target)):
-                    word = np.uint64(ids[np.uint64(i * width + first + k)])
-                    scratch.rates[k] = tables.output_rates[word] * abs(scratch.signs[first + k])
-                block = (stepped, inputs, first, width)
-                _step(scratch, block, outputs, targets, coming, stride, shrink)
-            stepped += inputs
-            if pooled and size:
+            size, ahead = left[i] + right[i], min(i + GROUP, count - 1)
+            if not size:
+                continue
+            for k in range(width):
+                word = np.uint64(ids[np.uint64(i * width + k)])
+                scratch.rates[k] = tables.output_rates[word] * abs(scratch.signs[k])
+            if pooled is None:
+                for first in range(0, width, len(per_target)):
+                    block = (stepped, size, first, width)
+                    _step(scratch, outputs, block, i, ahead, per_target, shrink)
+                stepped += size
+            else:
                 _list_context(sources, scored, i, left[i], window, slots, stride)
-                _unpool(scratch, scored, size, (slots + i - start) * stride, row)
+                _unpool(scratch, outputs, (scored, size, stepped, width), i, row)
+                _step_mean(scratch, outputs, stepped, width, i, ahead, row, shrink)
+                stepped += 1
 
         while leaving < (count if stop == count else stop - window):
             decay = shrink if left[leaving] + right[leaving] else np.float32(0)
             slot = (leaving & slots - 1) * stride
             _leave(tables, scratch, ids[leaving * width], slot, row, decay)
             leaving += 1
-    _merge(outputs, scratch, hot_shares, row)
+    _merge(tables.outputs, scratch, hot_shares, row)
     return loss
+
+
+@inline
+def _starts(outputs: _Outputs, at: int, like: Any) -> Any:
+    """Where the rows of the targets `ids[at:]` start."""
+    return simd.row_starts(outputs.ids, at, outputs.stride, outputs.hot, like)
 
 
 @inline
@@ -159,11 +175,7 @@ def _enter(tables: Tables, scratch: _Scratch, word: int, slot: int, row: Any) ->
     first, last, total = tables.offsets[word], tables.offsets[word + 1], zeros(row)
     for r in range(first, last):
         total = total + load(tables.inputs, row, tables.rows[np.uint64(r)] * len(row) * LANES)
-    _place(scratch, slot, row, total * (np.float32(1) / np.float32(last - first)))
-
-
-@inline
-def _place(scratch: _Scratch, slot: int, row: Any, vector: Any) -> None:
+    vector = total * (np.float32(1) / np.float32(last - first))
     store(scratch.ring, row, slot, vector)
     store(scratch.entered, row, slot, vector)
 
@@ -194,25 +206,18 @@ def _pool(scratch: _Scratch, at: int, size: int, slot: int, row: Any) -> None:
     total = zeros(row)
     for j in range(at, at + size):
         total = total + load(scratch.ring, row, scratch.sources[np.uint64(j)])
-    _place(scratch, slot, row, total * (np.float32(1) / np.float32(size)))
+    store(scratch.ring, row, slot, total * (np.float32(1) / np.float32(size)))
     scratch.sources[at] = slot
 
 
 @inline
-def _unpool(scratch: _Scratch, at: int, size: int, slot: int, row: Any) -> None:
-    """Give the whole of a mean's change to each of its sources."""
-    change = load(scratch.ring, row, slot) - load(scratch.entered, row, slot)
-    for j in range(at, at + size):
-        add_to(scratch.ring, row, scratch.sources[np.uint64(j)], change)
-
-
-@inline
-def _score(scratch: _Scratch, block: Block, outputs: Array, targets: Any, stride: int) -> None:
+def _score(scratch: _Scratch, outputs: _Outputs, block: Block, i: int, per_target: Any) -> None:
     at, size, first, width = block
+    targets = _starts(outputs, i * width + first, per_target)
     for j in range(at, at + size):
         source, dots = scratch.sources[np.uint64(j)], zeros(targets)
-        for x in range(0, stride, LANES):
-            dots = dots + load(scratch.ring, source, x) * load(outputs, targets, x)
+        for x in range(0, outputs.stride, LANES):
+            dots = dots + load(scratch.ring, source, x) * load(outputs.table, targets, x)
         simd.store_sums(scratch.errors, j * width + first, dots)
 
 
@@ -237,21 +242,51 @@ def _scores_to_errors(scratch: _Scratch, count: int, lr: float) -> float:
 
 @inline
 def _step(
-    scratch: _Scratch, block: Block, outputs: Array, targets: Any, coming: Any,
-    stride: int, shrink: float,
+    scratch: _Scratch, outputs: _Outputs, block: Block, i: int, ahead: int, per_target: Any,
+    shrink: float,
 ) -> None:  # fmt: skip
+    """Move a window's sources and targets, with a slice of every target in the registers."""
     at, size, first, width = block
-    for x in range(0, stride, LANES):
+    targets = _starts(outputs, i * width + first, per_target)
+    coming = _starts(outputs, ahead * width + first, per_target)
+    for x in range(0, outputs.stride, LANES):
         if x % CACHE_LINE == 0:  # a few at a time, since many at once would stall
-            simd.prefetch(outputs, coming, x)
-        target = load(outputs, targets, x)
+            simd.prefetch(outputs.table, coming, x)
+        target = load(outputs.table, targets, x)
         change = target * -shrink
         for j in range(at, at + size):
             source = scratch.sources[np.uint64(j)]
             vector = load(scratch.ring, source, x)
             vector, change = simd.pull(vector, target, change, scratch.errors, j * width + first)
             store(scratch.ring, source, x, vector)
-        add_to(outputs, targets, x, change * spread(scratch.rates, 0, targets))
+        add_to(outputs.table, targets, x, change * spread(scratch.rates, first, targets))
+
+
+@inline
+def _unpool(scratch: _Scratch, outputs: _Outputs, block: Block, i: int, row: Any) -> None:
+    """Give the whole of a mean's change to each of the sources that it was pooled from."""
+    (at, size, mean, width), change = block, zeros(row)
+    for k in range(width):
+        [target] = _starts(outputs, i * width + k, (0,))
+        error = scratch.errors[np.uint64(mean * width + k)]
+        change = change + load(outputs.table, row, target) * error
+    for j in range(at, at + size):
+        add_to(scratch.ring, row, scratch.sources[np.uint64(j)], change)
+
+
+@inline
+def _step_mean(
+    scratch: _Scratch, outputs: _Outputs, at: int, width: int, i: int, ahead: int, row: Any,
+    shrink: float,
+) -> None:  # fmt: skip
+    """Move a pooled window's targets, with its one source in the registers."""
+    mean = load(scratch.ring, row, scratch.sources[np.uint64(at)])
+    for k in range(width):
+        for x in range(0, outputs.stride, CACHE_LINE):
+            simd.prefetch(outputs.table, _starts(outputs, ahead * width + k, (0,)), x)
+        [target], rate = _starts(outputs, i * width + k, (0,)), scratch.rates[k]
+        error = scratch.errors[np.uint64(at * width + k)]
+        simd.blend(outputs.table, row, target, np.float32(1) - shrink * rate, mean, error * rate)
 
 
 @inline
