@@ -145,7 +145,7 @@ def test_a_module_of_ones_own_becomes_vectors_that_it_cannot_change(kind):
     )
 
 
-def test_queries_do_not_import_torch():
+def test_queries_import_neither_torch_nor_the_compiler():
     w2v.train(topical(30)[0], model="fasttext", dim=7, epochs=1).save("vectors.safetensors")
     w2v.train(*topical(30), epochs=1).save("classifier.safetensors")
     program = """
@@ -153,9 +153,10 @@ import sys, w2v_torch as w2v
 vectors = w2v.load("vectors.safetensors")
 vectors.most_similar(vectors.words[0] + "s")
 w2v.load("classifier.safetensors").predict(vectors.words)
-print("torch" in sys.modules)
+print("torch" in sys.modules, "numba.np.arraymath" in sys.modules)
 """
-    assert python("-c", program).stdout == "False\n"
+    first, second = (python("-c", program).stdout for _ in range(2))  # the first may compile
+    assert first.startswith("False ") and second == "False False\n"
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")

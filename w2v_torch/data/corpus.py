@@ -3,13 +3,13 @@
 import os
 import re
 import tempfile
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import IO
 
 import numpy as np
+from zlib_ng.zlib_ng import crc32
 
 from w2v_torch.config import DataSettings
 from w2v_torch.data.phrases import END, Phrases, find_phrases
@@ -92,8 +92,8 @@ def encode_corpus(
         counts, lines = _write(file, _without_gaps(final.take(s) for s in _slabs(file)), words)
         tally.rows_dropped = tally.rows - lines
         ids = np.asarray(np.memmap(file, np.int32, "r"))
-    spelling = zlib.crc32("\n".join(words).encode("utf-8", "surrogatepass"))
-    return Corpus(words, counts, ids, tokenizer, tally, zlib.crc32(ids.data, spelling))
+    spelling = crc32("\n".join(words).encode("utf-8", "surrogatepass"))
+    return Corpus(words, counts, ids, tokenizer, tally, crc32(ids.data, spelling))
 
 
 def _check_separators(ids: np.ndarray, types: Iterable[str], tokenizer: Tokenizer) -> None:

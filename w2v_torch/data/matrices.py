@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
+import scipy  # which imports `sparse` on first use, so that other models do not wait for it
 
 from w2v_torch.config import ModelSettings
 from w2v_torch.data.corpus import Corpus, encode_corpus
@@ -49,7 +49,7 @@ def cooccurrence_matrix(data: Source, window: int = 5, **keywords: Any) -> tuple
 
 def ppmi(counts: Any, smoothing: float = 1.0, shift: float = 1.0) -> Any:
     """max(0, log P(w, c) / (P(w) P(c)) - log shift), where P(c) ∝ count(c) ** smoothing."""
-    counts = csr_array(counts, dtype=np.float32)
+    counts = scipy.sparse.csr_array(counts, dtype=np.float32)
     words, contexts = counts.sum(axis=1, dtype=float), counts.sum(axis=0, dtype=float)
     smoothed = np.where(contexts > 0, contexts.clip(min=1e-30) ** smoothing, 0)
     with np.errstate(divide="ignore"):
@@ -57,7 +57,8 @@ def ppmi(counts: Any, smoothing: float = 1.0, shift: float = 1.0) -> Any:
         values -= np.log(words * shift).astype(np.float32).repeat(np.diff(counts.indptr))
         values -= np.log(smoothed / smoothed.sum()).astype(np.float32)[counts.indices]
     values.clip(min=0, out=values)
-    positive = csr_array((values, counts.indices.copy(), counts.indptr.copy()), counts.shape)
+    parts = (values, counts.indices.copy(), counts.indptr.copy())
+    positive = scipy.sparse.csr_array(parts, counts.shape)
     positive.eliminate_zeros()
     return positive
 
@@ -69,7 +70,7 @@ def count_documents(ids: np.ndarray, words: int) -> Any:
     index_type = np.int32 if len(ids) < 2**31 else np.int64
     offsets = np.append(0, ends - np.arange(len(ends))).astype(index_type)
     ones = np.ones(offsets[-1], np.float32)
-    counts = csr_array((ones, ids[is_word], offsets), (len(ends), words))
+    counts = scipy.sparse.csr_array((ones, ids[is_word], offsets), (len(ends), words))
     by_word = counts.tocsc()  # which sorts in linear time
     by_word.sum_duplicates()
     return by_word.tocsr()
@@ -81,7 +82,8 @@ def count_contexts(corpus: Corpus, model: ModelSettings, seed: int, threads: int
 
     def count(spans: np.ndarray) -> Any:
         targets, left, right = sampler.draw(spans, seed)
-        return csr_array(_count_contexts(targets[:, 0].copy(), left, right, size), (size, size))
+        parts = _count_contexts(targets[:, 0].copy(), left, right, size)
+        return scipy.sparse.csr_array(parts, (size, size))
 
     slabs = max(-(-len(corpus.ids) * model.window // (5 * _SLAB)), 1)
     return sum(map_ahead(count, np.array_split(np.arange(sampler.spans), slabs), threads))

@@ -15,7 +15,7 @@ Array = np.ndarray
 
 @jit
 def _ends(ids: Array) -> Array:
-    return np.flatnonzero(ids == END)
+    return np.array([at for at, word in enumerate(ids) if word == END])
 
 
 @inline

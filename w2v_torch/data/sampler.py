@@ -106,7 +106,7 @@ def _draw(
     keep: np.ndarray, chance: np.ndarray, alias: np.ndarray,
     halo: int, window: int, shrink: bool, negatives: int, uses: int, seed: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:  # fmt: skip
-    most = (stops - starts).sum() + 2 * halo * len(starts) + 1
+    most = sum(stops - starts) + 2 * halo * len(starts) + 1
     words = np.empty(most, np.int32)
     left = np.empty(most, np.int32)
     right = np.empty(most, np.int32)

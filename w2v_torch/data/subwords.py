@@ -1,8 +1,10 @@
 """Character n-grams, hashed as fastText hashes them, so that its files and ours agree."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 
@@ -11,6 +13,8 @@ from w2v_torch.jit import inline, jit
 
 END_OF_LINE = "</s>"  # fastText's own token, which has no n-grams
 _FNV_START = 2166136261
+# Half of an emoji, as JSON can hold. The other surrogates stand for bytes of another tool's file.
+_HALF_PAIR = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 
 
 def character_ngrams(word: str, min_n: int, max_n: int) -> list[str]:
@@ -35,10 +39,13 @@ def hash_words(words: Sequence[str]) -> np.ndarray:
 
 
 def _as_bytes(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-    """The texts' bytes, signed as fastText reads them, and how many each text has."""
-    encoded = [text.encode("utf-8", "surrogateescape") for text in texts]
-    sizes = np.fromiter(map(len, encoded), np.int64, len(encoded))
-    return np.frombuffer(b"".join(encoded), np.int8), sizes
+    """The texts' bytes, signed as fastText reads them, and where each text ends."""
+    try:
+        encoded = list(map(str.encode, texts))
+    except UnicodeEncodeError:
+        encoded = [_HALF_PAIR.sub("?", text).encode("utf-8", "surrogateescape") for text in texts]
+    ends = np.fromiter(accumulate(map(len, encoded)), np.int64, len(encoded))
+    return np.frombuffer(b"".join(encoded), np.int8), ends
 
 
 @inline
@@ -48,9 +55,9 @@ def _fnv(code: int, byte: int) -> int:
 
 
 @jit
-def _hash_whole(data: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    hashes, start = np.empty(len(sizes), np.int32), 0
-    for word, end in enumerate(sizes.cumsum()):
+def _hash_whole(data: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    hashes, start = np.empty(len(ends), np.int32), 0
+    for word, end in enumerate(ends):
         code = _FNV_START
         for byte in data[start:end]:
             code = _fnv(code, byte)
@@ -60,12 +67,12 @@ def _hash_whole(data: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 
 @jit
 def _hash(
-    data: np.ndarray, sizes: np.ndarray, min_n: int, max_n: int, buckets: int
+    data: np.ndarray, ends: np.ndarray, min_n: int, max_n: int, buckets: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    offsets = np.zeros(len(sizes) + 1, np.int64)
+    offsets = np.zeros(len(ends) + 1, np.int64)
     hashes = np.empty(len(data) * max(max_n - min_n + 1, 0), np.int32)
     start = size = 0
-    for word, end in enumerate(sizes.cumsum()):
+    for word, end in enumerate(ends):
         for first in range(start, end):
             if data[first] & 0xC0 == 0x80:  # inside a character
                 continue

@@ -1,7 +1,6 @@
 """One safetensors file with a format version and a checksum. See docs/checkpoint.md."""
 
 import json
-import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
+from zlib_ng.zlib_ng import crc32
 
 from w2v_torch.errors import W2VError
 from w2v_torch.storage.atomic import replacing
@@ -73,6 +73,6 @@ def _assemble(manifest: dict[str, Any], arrays: dict[str, np.ndarray]) -> Checkp
 def _checksum(arrays: dict[str, np.ndarray]) -> str:
     crc = 0
     for name, array in sorted(arrays.items()):
-        crc = zlib.crc32(f"{name} {array.dtype} {list(array.shape)}".encode(), crc)
-        crc = zlib.crc32(array.reshape(-1).view(np.uint8).data, crc)
+        crc = crc32(f"{name} {array.dtype} {list(array.shape)}".encode(), crc)
+        crc = crc32(array.reshape(-1).view(np.uint8).data, crc)
     return f"{crc:08x}"

@@ -1,12 +1,12 @@
 """From labelled texts to the arrays that every classifier trains on."""
 
 import logging
-import zlib
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import torch
+from zlib_ng.zlib_ng import crc32
 
 from w2v_torch.config import ModelSettings, Settings
 from w2v_torch.data.encoder import Encoder
@@ -52,9 +52,9 @@ class LabelledData:
         """An encoder's last bits differ between machines, so dense features are left out."""
         arrays = [self.rows.indptr, self.rows.indices, *self.labels]
         arrays += [] if self.featurizer.embedders else [self.rows.data.astype(np.float16)]
-        crc = zlib.crc32(ascii(self.names).encode())
+        crc = crc32(ascii(self.names).encode())
         for array in arrays:
-            crc = zlib.crc32(np.ascontiguousarray(array).data, crc)
+            crc = crc32(np.ascontiguousarray(array).data, crc)
         return crc
 
     def weighted_shares(self, is_used: np.ndarray) -> Any:
