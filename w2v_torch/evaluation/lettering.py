@@ -50,9 +50,9 @@ def label_points(axes: Any, points: np.ndarray, words: Sequence[str], bold: Sequ
     axes.autoscale_view()
     axes.set_autoscale_on(False)
     pixels, to_data = axes.transData.transform(points), axes.transData.inverted().transform
-    names = [shorten(word) for word in words]
+    names, frame = [shorten(word) for word in words], axes.bbox.frozen()
     style = {"parse_math": False, "fontfamily": fonts_for(names), "zorder": 4, **CENTRED}
-    centres, halves = pixels, np.full_like(pixels, 4)  # of the boxes that are taken
+    taken = np.hstack([pixels - 4, pixels + 4])  # boxes, as left, bottom, right and top
     for at in np.argsort(np.logical_not(bold), kind="stable"):
         size, weight = (11, "bold") if bold[at] else (9, "normal")
         text = axes.text(*points[at], names[at], fontsize=size, fontweight=weight, **style)
@@ -60,12 +60,19 @@ def label_points(axes: Any, points: np.ndarray, words: Sequence[str], bold: Sequ
             half = text.get_window_extent(renderer).size / 2 + 1
         shifts = _DIRECTIONS * _GAPS[:, None, None] + np.sign(_DIRECTIONS) * half
         places = pixels[at] + shifts.reshape(-1, 2)
-        sides = (halves + half - np.abs(places[:, None] - centres)).clip(min=0)
-        overlap = sides.prod(axis=2).sum(axis=1)
-        outside = ((places - half < axes.bbox.min) | (places + half > axes.bbox.max)).any(axis=1)
-        best = int((overlap + 1e6 * outside).argmin())
+        boxes = np.hstack([places - half, places + half])
+        outside = ((boxes[:, :2] < frame.min) | (boxes[:, 2:] > frame.max)).any(axis=1)
+        best = int((_overlaps(boxes, taken) + 1e6 * outside).argmin())
         text.set_position(to_data(places[best]))
-        centres, halves = np.vstack([centres, places[best]]), np.vstack([halves, half])
+        taken = np.vstack([taken, boxes[best]])
         if best >= len(_DIRECTIONS):
-            edge = to_data(pixels[at].clip(places[best] - half, places[best] + half))
+            edge = to_data(pixels[at].clip(boxes[best, :2], boxes[best, 2:]))
             axes.plot(*np.stack([points[at], edge]).T, color="0.7", linewidth=0.5, zorder=2)
+
+
+def _overlaps(boxes: np.ndarray, taken: np.ndarray) -> np.ndarray:
+    """For each box, how far it would have to move across and up to clear the taken ones."""
+    left, bottom, right, top = boxes.T[:, :, None]
+    across = np.minimum(right - taken[:, 0], taken[:, 2] - left).clip(min=0)
+    up = np.minimum(top - taken[:, 1], taken[:, 3] - bottom).clip(min=0)
+    return np.asarray(np.vecdot(across, up))

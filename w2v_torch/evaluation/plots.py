@@ -97,7 +97,8 @@ def _project(axes: Any, table: np.ndarray, method: str) -> np.ndarray:
     from sklearn.manifold import TSNE
 
     axes.set(title="Word vectors, by t-SNE: only nearness has meaning", xticks=[], yticks=[])
-    tsne = TSNE(perplexity=min(30, max(1, len(table) / 4)), random_state=0)
+    perplexity = min(30, max(1, len(table) / 4))
+    tsne = TSNE(perplexity=perplexity, max_iter=500, random_state=0)  # more keep no more neighbours
     return np.asarray(tsne.fit_transform(left * singular))
 
 
