@@ -34,6 +34,18 @@ def test_lbfgs_finds_scikit_learns_weights(class_weight, options):
     np.testing.assert_allclose(ours.predict_proba(texts), theirs.predict_proba(rows), atol=1e-4)
 
 
+@pytest.mark.parametrize(("epochs", "warns"), [(1, True), (30, False)])
+def test_lbfgs_says_when_it_stops_short(caplog, epochs, warns):
+    w2v.train(*noisy(), optimizer="lbfgs", weighting="counts", weight_decay=0.01, epochs=epochs)
+    assert ("has not converged" in caplog.text) == warns
+
+
+def test_half_an_emoji_is_a_token_like_any_other():
+    texts = ["good \ud83d", "bad \udc80", "so good\ud83d", "so bad"]
+    w2v.train(texts, list("abab"), tokenizer="whitespace").save("halves.safetensors")
+    assert w2v.load("halves.safetensors").predict(["\ud83d", "\udc80"]) == ["a", "b"]
+
+
 def test_the_sparse_penalty_has_the_same_optimum_as_the_full_one():
     texts, labels = noisy()
     exact = w2v.train(texts, labels, optimizer="lbfgs", weight_decay=0.01)

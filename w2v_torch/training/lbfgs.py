@@ -1,5 +1,6 @@
 """The step that takes a classifier to the exact optimum of its objective."""
 
+import logging
 from typing import Any, cast
 
 import numpy as np
@@ -11,7 +12,10 @@ from w2v_torch.kernels.sparse import column_sums
 from w2v_torch.training.autograd import TorchStep
 from w2v_torch.training.classifiers import ClassifierTask
 
+log = logging.getLogger(__name__)
+
 TOLERANCE = 1e-7  # it has converged once no part of the gradient is larger
+NEAR_ENOUGH = 1e-4  # the same at the end of a run, as a share of a loss over 1
 SOFT_SHARE = 1 / 256  # of a row's squared length
 
 
@@ -68,7 +72,15 @@ class LbfgsStep(TorchStep):
             torch.div(parameter.data, scale, out=variable)
         optimizer.step(lambda: self._objective(len(batch)))
         self._set_parameters()
+        if self.task.position == (self.task.epochs - 1) * self.task.units:
+            self._check_optimum(len(batch))
         return self.loss, len(batch)
+
+    def _check_optimum(self, rows: int) -> None:
+        loss = float(self._objective(rows))
+        slope = max(float(cast(Tensor, variable.grad).abs().max()) for variable in self.variables)
+        if slope > NEAR_ENOUGH * max(loss, 1):
+            log.warning(f"L-BFGS has not converged (slope {slope:.1g}); raise trainer.epochs")
 
     def _triples(self) -> list[tuple[Tensor, Tensor, Tensor]]:
         return list(zip(self.parameters, self.variables, self.scales, strict=True))
