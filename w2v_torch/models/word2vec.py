@@ -63,8 +63,9 @@ class WordPredictor(nn.Module):
     def _contrast(self, inputs: Tensor, center: Tensor, noise: Tensor) -> Tensor:
         """-log σ(input · center) - Σ log σ(-input · noise), for inputs of (windows, n, dim)."""
         targets = self.output(torch.column_stack([center, noise]))
-        scores = inputs @ targets.transpose(1, 2)
-        return F.softplus(-scores[..., 0]) + F.softplus(scores[..., 1:]).sum(-1)
+        scores = targets @ inputs.transpose(1, 2)
+        is_noise = torch.arange(targets.shape[1], device=scores.device)[:, None] > 0
+        return F.softplus(scores * (2 * is_noise - 1)).sum(1)
 
 
 class SkipGram(WordPredictor):
