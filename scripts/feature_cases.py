@@ -1,5 +1,6 @@
 """The cases of `bench_features.py`. Each is a name, our call, and its peer's call or None."""
 
+import os
 import sys
 from functools import partial
 from pathlib import Path
@@ -105,7 +106,16 @@ def vector_files(ours):
     ours.save("v.safetensors")
     theirs = KeyedVectors.load_word2vec_format("v.bin", binary=True)
     theirs.save("v.kv")
-    yield "save", partial(ours.save, "w.safetensors"), partial(theirs.save, "w.kv")
+
+    def flushed():  # as ours is, so that a power cut cannot leave half a model
+        with open("w.kv", "wb") as file:
+            theirs.save(file)
+            file.flush()
+            os.fsync(file.fileno())
+
+    save = partial(ours.save, "w.safetensors")
+    yield "save", save, partial(theirs.save, "w.kv")
+    yield "save, the peer's flushed to disk too", save, flushed
     yield "load", partial(w2v.load, "v.safetensors"), partial(KeyedVectors.load, "v.kv")
     for name, binary in [("v.vec", False), ("v.bin", True)]:
         write = partial(theirs.save_word2vec_format, "w", binary=binary)
