@@ -25,6 +25,12 @@ def test_words_stay_whole(text, tokens):
     assert Tokenizer()(text) == tokens
 
 
+def test_a_word_processors_punctuation_is_read_as_it_was_typed():
+    tokenizer = Tokenizer(punctuation=True)
+    typed = tokenizer("""AP - "Wait... it's 'late'--go" """)
+    assert tokenizer("AP – “Wait… it’s ‘late’—go”") == typed and typed.count("-") == 3
+
+
 def test_the_whitespace_tokenizer_takes_tokens_as_written():
     assert Tokenizer("whitespace", False)("007 NA 1.0 Sku-1,a") == ["007", "NA", "1.0", "Sku-1,a"]
 

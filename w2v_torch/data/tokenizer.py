@@ -9,6 +9,8 @@ from w2v_torch.config import DataSettings
 
 MAX_TOKEN = 1_000  # characters; a longer token is dropped and counted
 
+# What a word processor puts in place of the keys that were pressed, and its soft hyphen.
+_AS_TYPED = {"‘": "'", "’": "'", "“": '"', "”": '"', "–": "-", "—": "--", "…": "...", "\xad": ""}
 # Scripts that put no spaces between words. Each character, with its marks, is a token.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _LETTER = rf"[[\p{{L}}\p{{N}}_]--[{_UNSPACED}\p{{Katakana}}]]"
@@ -67,7 +69,11 @@ class Tokenizer:
         text = text.lower() if self.lowercase else text
         if self.kind != "words":
             return text.replace("\xa0", " ") if self.kind == "items" else text
-        return unicodedata.normalize("NFC", text).replace("\u2019", "'").replace("\xad", "")
+        if text.isascii():
+            return text
+        for typeset, typed in _AS_TYPED.items():
+            text = text.replace(typeset, typed)
+        return unicodedata.normalize("NFC", text)
 
     def split(self, text: str) -> list[str]:
         """The tokens before phrases are joined. A line break is the token `\\n`."""
