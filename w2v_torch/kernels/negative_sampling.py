@@ -163,11 +163,12 @@ def _prefetch_input(tables: Tables, ids: Array, i: int, width: int, stride: int)
     word, later = ids[min((i + GROUP) * width, last)], ids[min((i + 2 * GROUP) * width, last)]
     simd.prefetch_shared(tables.offsets, later, 0)
     simd.prefetch_shared(tables.rows, later, 0)  # which is the right place without subwords
-    simd.prefetch_shared(tables.input_rates, later, 0)
     simd.prefetch_shared(tables.output_rates, later, 0)
     for r in range(tables.offsets[word], tables.offsets[word + 1]):
+        which = tables.rows[np.uint64(r)]
+        simd.prefetch_shared(tables.input_rates, which, 0)
         for x in range(0, stride, CACHE_LINE):
-            simd.prefetch(tables.inputs, tables.rows[np.uint64(r)] * stride, x)
+            simd.prefetch(tables.inputs, which * stride, x)
 
 
 @inline
