@@ -6,6 +6,8 @@ import torch
 
 from tests.support import ENVIRONMENT, LECTURE, ROOT, make_task, python, topical
 from w2v_torch.data.sampler import Windows
+from w2v_torch.kernels.negative_sampling import Tables, train_windows
+from w2v_torch.kernels.simd import padded_zeros
 from w2v_torch.training.autograd import AutogradStep
 from w2v_torch.training.fused import CpuWindowStep, CudaWindowStep
 
@@ -74,6 +76,25 @@ def test_one_window_with_repeated_rows_is_exact_at_a_large_rate(model):
     batch = Windows(targets, reach, reach)
     keywords = {"model": model, "dim": 7, "window": 2}
     assert_agree(CpuWindowStep, "cpu", lambda _: batch, 0.5, LECTURE, 2e-5, **keywords)
+
+
+@pytest.mark.parametrize("pooled", [False, True])
+def test_the_outputs_feel_a_decay_finer_than_a_floats_last_digit(pooled):
+    words, lr, decay = np.arange(1_000, dtype=np.int32), 0.025, 4e-7
+    batch = (words[:, None].repeat(6, axis=1), words.clip(max=1), words[::-1].clip(max=1))
+    batch[0][:, 1:] = (words[:, None] + 100 * np.arange(1, 6)) % len(words)
+
+    def trained(decay):
+        rng, ones = np.random.default_rng(0), np.ones(len(words), np.float32)
+        inputs, outputs = (padded_zeros(len(words), 100) for _ in range(2))
+        inputs[:, :100], outputs[:, :100] = rng.normal(0, 0.1, (2, len(words), 100))
+        tables = Tables(inputs, outputs, ones, ones, np.arange(len(words) + 1), words)
+        train_windows(tables, batch, 1, pooled, lr, decay, ones[:0])
+        return outputs.astype(float)
+
+    plain, decayed = trained(0), trained(decay)
+    shrunk = np.vdot(plain - decayed, plain) / np.vdot(plain, plain)
+    assert shrunk == pytest.approx(6 * lr * decay, rel=0.1)  # each row is a target six times
 
 
 @pytest.mark.parametrize(("kernel", "device"), [*KERNELS, (AutogradStep, "cpu")])

@@ -189,7 +189,7 @@ def _leave(
     for r in range(tables.offsets[word], tables.offsets[word + 1]):
         which = tables.rows[np.uint64(r)]
         at, rate = which * len(row) * LANES, tables.input_rates[np.uint64(which)]
-        simd.blend(tables.inputs, row, at, 1 - shrink * rate, change, rate)
+        simd.blend(tables.inputs, row, at, shrink * rate, change, rate)
 
 
 @inline
@@ -287,7 +287,7 @@ def _step_mean(
             simd.prefetch(outputs.table, _starts(outputs, ahead * width + k, (0,)), x)
         [target], rate = _starts(outputs, i * width + k, (0,)), scratch.rates[k]
         error = scratch.errors[np.uint64(at * width + k)]
-        simd.blend(outputs.table, row, target, np.float32(1) - shrink * rate, mean, error * rate)
+        simd.blend(outputs.table, row, target, shrink * rate, mean, error * rate)
 
 
 @inline

@@ -209,17 +209,22 @@ def add_to(_: Any, array: Any, starts: Any, shift: Any, tile: Any) -> Any:
 
 
 @intrinsic
-def blend(_: Any, array: Any, starts: Any, shift: Any, keep: Any, tile: Any, rate: Any) -> Any:
-    """Set each place to `keep` times itself plus `rate` times its vector, one after another."""
+def blend(_: Any, array: Any, starts: Any, shift: Any, shrink: Any, tile: Any, rate: Any) -> Any:
+    """Add to each place `rate` times its vector, less `shrink` times itself, one after another.
+
+    The two are summed first, because `1 - shrink` would round a small decay away.
+    """
 
     def emit(builder: Any, array: Any, starts: Any, shift: Any, *terms: Any) -> None:
-        [keep], tile, [rate] = terms
+        [shrink], tile, [rate] = terms
+        decay = builder.fneg(shrink)
         for start, change in zip(starts, tile, strict=True):
             place = _pointer(builder, array, *shift, start)
-            kept = builder.fmul(builder.load(place, align=4), keep, flags=["nsz"])
-            builder.store(_multiply_add(builder, change, rate, kept), place, align=4)
+            old, step = builder.load(place, align=4), builder.fmul(change, rate, flags=["nsz"])
+            new = builder.fadd(old, _multiply_add(builder, old, decay, step), flags=["nsz"])
+            builder.store(new, place, align=4)
 
-    return _emits(types.void, (array, starts, shift, keep, tile, rate), emit)
+    return _emits(types.void, (array, starts, shift, shrink, tile, rate), emit)
 
 
 @intrinsic

@@ -83,5 +83,5 @@ def _train(
             step, shrink = rates[column] * values[at], rates[column] * decays[column] * lr
             for x in range(0, stride, len(block) * LANES):
                 place = columns[at] * stride + x
-                simd.blend(weight, block, place, 1 - shrink, load(errors, block, x), step)
+                simd.blend(weight, block, place, shrink, load(errors, block, x), step)
     return float(loss)
