@@ -137,7 +137,7 @@ def _train(
                 stepped += size
             else:
                 _list_context(sources, scored, i, left[i], window, slots, stride)
-                _unpool(scratch, outputs, (scored, size, stepped, width), i, row)
+                _unpool(scratch, outputs, stepped, width, i, sources[scored : scored + size], row)
                 _step_mean(scratch, outputs, stepped, width, i, ahead, row, shrink)
                 stepped += 1
 
@@ -264,15 +264,17 @@ def _step(
 
 
 @inline
-def _unpool(scratch: _Scratch, outputs: _Outputs, block: Block, i: int, row: Any) -> None:
+def _unpool(
+    scratch: _Scratch, outputs: _Outputs, at: int, width: int, i: int, sources: Array, row: Any
+) -> None:
     """Give the whole of a mean's change to each of the sources that it was pooled from."""
-    (at, size, mean, width), change = block, zeros(row)
+    change = zeros(row)
     for k in range(width):
         [target] = _starts(outputs, i * width + k, (0,))
-        error = scratch.errors[np.uint64(mean * width + k)]
+        error = scratch.errors[np.uint64(at * width + k)]
         change = change + load(outputs.table, row, target) * error
-    for j in range(at, at + size):
-        add_to(scratch.ring, row, scratch.sources[np.uint64(j)], change)
+    for source in sources:
+        add_to(scratch.ring, row, source, change)
 
 
 @inline
