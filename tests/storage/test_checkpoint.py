@@ -1,5 +1,6 @@
 import json
 import resource
+import shutil
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,6 +15,7 @@ from w2v_torch.storage import checkpoint, runs
 
 FIXTURES = ROOT / "tests" / "fixtures" / "version1"
 EXPECTED = json.loads((FIXTURES / "expected.json").read_text())
+RESUMED = json.loads((FIXTURES / "resumed.json").read_text())
 
 
 @pytest.mark.parametrize("name", EXPECTED)
@@ -29,6 +31,15 @@ def test_a_version_1_run_can_be_resumed(tmp_path):
         (tmp_path / "run" / file.name).write_bytes(file.read_bytes())
     before = w2v.load("run").vectors
     assert 0 < np.abs(w2v.resume("run").vectors - before).max() < 1
+
+
+@pytest.mark.parametrize("name", RESUMED)
+def test_a_version_1_run_finishes_as_that_release_finished_it(name):
+    shutil.copytree(FIXTURES / name, "run")
+    rows = json.loads((FIXTURES / "stopped_rows.json").read_text())
+    w2v.resume("run", rows["texts"], rows["labels"] if "classifier" in name else None)
+    method, argument, expected = RESUMED[name]
+    np.testing.assert_allclose(getattr(w2v.load("run"), method)(argument), expected, atol=1e-3)
 
 
 def test_no_cut_and_no_flipped_bit_goes_unnoticed():
