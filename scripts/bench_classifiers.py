@@ -15,7 +15,7 @@ from peers import TOKEN, svm
 
 import w2v_torch as w2v
 from w2v_torch.config import DataSettings
-from w2v_torch.data.labelled import read_examples
+from w2v_torch.reading.labelled import read_examples
 
 SETS = ["trec6", "sst2", "sms_spam", "banking77", "ag_news_small", "20news"]
 OTHERS = {"cooking": {"label_separator": " "}, "mrpc": {"pair_column": "text_b"}}

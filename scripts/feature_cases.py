@@ -25,10 +25,10 @@ from sklearn.pipeline import make_pipeline
 
 import w2v_torch as w2v
 from w2v_torch.config import DataSettings
-from w2v_torch.data.corpus import encode_corpus
-from w2v_torch.data.labelled import read_examples
 from w2v_torch.evaluation import plots
 from w2v_torch.evaluation.word_tests import ANALOGIES, WORDSIM
+from w2v_torch.reading.labelled import read_examples
+from w2v_torch.text.corpus import encode_corpus
 
 KEYED = "from gensim.models import KeyedVectors; v = KeyedVectors.load('v.kv'); "
 

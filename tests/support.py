@@ -13,9 +13,9 @@ import pytest
 import torch
 
 from w2v_torch.config import DataSettings
-from w2v_torch.data.corpus import encode_corpus
 from w2v_torch.errors import W2VError
 from w2v_torch.resolving import from_keywords
+from w2v_torch.text.corpus import encode_corpus
 from w2v_torch.training.monitor import Monitor
 from w2v_torch.training.run import prepare
 

@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from w2v_torch.api import evaluate, load, resume, train
-    from w2v_torch.data.encoder import Encoder
-    from w2v_torch.data.matrices import cooccurrence_matrix, ppmi, term_document_matrix
     from w2v_torch.errors import W2VError
+    from w2v_torch.features.encoder import Encoder
+    from w2v_torch.features.matrices import cooccurrence_matrix, ppmi, term_document_matrix
     from w2v_torch.inference.classifier import Classifier
     from w2v_torch.inference.language_model import LanguageModel
     from w2v_torch.inference.vectors import Vectors
 
 _HOMES = {
     "api": ["train", "load", "resume", "evaluate"],
-    "data.encoder": ["Encoder"],
-    "data.matrices": ["term_document_matrix", "cooccurrence_matrix", "ppmi"],
+    "features.encoder": ["Encoder"],
+    "features.matrices": ["term_document_matrix", "cooccurrence_matrix", "ppmi"],
     "errors": ["W2VError"],
     "inference.classifier": ["Classifier"],
     "inference.language_model": ["LanguageModel"],

@@ -4,9 +4,9 @@ import os
 import warnings
 from typing import Any
 
-from w2v_torch.data.sources import is_path
 from w2v_torch.errors import W2VError
 from w2v_torch.inference.loading import load
+from w2v_torch.reading.sources import is_path
 from w2v_torch.resolving import from_keywords
 from w2v_torch.storage.runs import check_paths, run_folder
 

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from tests.support import ENVIRONMENT, LECTURE, ROOT, make_task, python, topical
-from w2v_torch.data.sampler import Windows
 from w2v_torch.kernels.negative_sampling import Tables, train_windows
 from w2v_torch.kernels.simd import padded_zeros
+from w2v_torch.text.sampler import Windows
 from w2v_torch.training.autograd import AutogradStep
 from w2v_torch.training.fused import CpuWindowStep, CudaWindowStep
 

@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from w2v_torch.cli.parsers import READING_OPTIONS
-from w2v_torch.data import files
-from w2v_torch.data.labelled import Texts
-from w2v_torch.data.sources import column_names, read_rows
 from w2v_torch.errors import W2VError, printable
 from w2v_torch.evaluation.report import reading_settings
 from w2v_torch.inference.loading import load
 from w2v_torch.inference.vectors import Vectors
+from w2v_torch.reading import files
+from w2v_torch.reading.labelled import Texts
+from w2v_torch.reading.sources import column_names, read_rows
 
 log = logging.getLogger(__name__)
 

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from w2v_torch.data.label_sets import label_ids, shares_of
-from w2v_torch.data.labelled import Examples, Texts
 from w2v_torch.errors import W2VError
 from w2v_torch.inference.classifier import MAX_ANSWERS, Classifier, softmax
+from w2v_torch.reading.label_sets import label_ids, shares_of
+from w2v_torch.reading.labelled import Examples, Texts
 
 CALIBRATION_BINS = 10
 LEAST_PROBABILITY = 1e-15  # that the log loss charges for, also for a label never seen

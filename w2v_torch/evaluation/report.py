@@ -4,10 +4,10 @@ from dataclasses import replace
 from typing import Any
 
 from w2v_torch.config import DataSettings
-from w2v_torch.data import files
 from w2v_torch.errors import W2VError
 from w2v_torch.evaluation import word_tests, word_vectors
 from w2v_torch.inference.vectors import Vectors
+from w2v_torch.reading import files
 from w2v_torch.resolving import resolve
 
 _HEADLINE_FIGURES = {
@@ -44,8 +44,8 @@ def score(
         if source is None:
             raise W2VError("a language model needs a text to score; name a file")
         return dict(model.score(source, data))
-    from w2v_torch.data.labelled import demo_examples, read_examples
     from w2v_torch.evaluation.classification import evaluate_classifier
+    from w2v_torch.reading.labelled import demo_examples, read_examples
 
     if source is not None:
         examples = read_examples(source, labels, data, model.featurizer.paired)

@@ -6,10 +6,10 @@ from functools import cache
 from itertools import chain, filterfalse
 from pathlib import Path
 
-from w2v_torch.data import files, tables
-from w2v_torch.data.columns import fold
-from w2v_torch.data.delimited import DELIMITERS, split_line
 from w2v_torch.errors import W2VError
+from w2v_torch.reading import files, tables
+from w2v_torch.reading.columns import fold
+from w2v_torch.reading.delimited import DELIMITERS, split_line
 
 SETS = Path(__file__).parent / "sets"
 WORDSIM, ANALOGIES = SETS / "wordsim353.tsv", SETS / "questions-words.txt"

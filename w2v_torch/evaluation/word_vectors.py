@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from w2v_torch.data.tokenizer import Tokenizer
 from w2v_torch.errors import W2VError
 from w2v_torch.evaluation.word_tests import Cells, WordTest
 from w2v_torch.inference.similarity import dense
 from w2v_torch.inference.vectors import Vectors
+from w2v_torch.text.tokenizer import Tokenizer
 
 ANALOGY_VOCABULARY = 300_000  # the commonest words that may be asked about or given as answers
 MIN_COVERED = 30  # rows, for a score that nobody asked for to be worth showing

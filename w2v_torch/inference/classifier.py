@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from w2v_torch.config import DataSettings, usable_cores
-from w2v_torch.data.encoder import Encoder
-from w2v_torch.data.features import Embedder, Featurizer
-from w2v_torch.data.labelled import Texts
-from w2v_torch.data.ngrams import NGrams
-from w2v_torch.data.sources import is_frame, read_rows
-from w2v_torch.data.subwords import Subwords
-from w2v_torch.data.tokenizer import Tokenizer
 from w2v_torch.errors import W2VError, did_you_mean
+from w2v_torch.features.encoder import Encoder
+from w2v_torch.features.featurizer import Embedder, Featurizer
+from w2v_torch.features.ngrams import NGrams
 from w2v_torch.inference.saved import Saved, check_k
 from w2v_torch.inference.vectors import Ranking, Vectors
+from w2v_torch.reading.labelled import Texts
+from w2v_torch.reading.sources import is_frame, read_rows
 from w2v_torch.storage.checkpoint import Checkpoint
+from w2v_torch.text.subwords import Subwords
+from w2v_torch.text.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
     from torch import nn

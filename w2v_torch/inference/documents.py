@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from w2v_torch.config import usable_cores
-from w2v_torch.data.ragged import Ragged
-from w2v_torch.data.tokens import tokenize
 from w2v_torch.inference.similarity import dense
+from w2v_torch.text.ragged import Ragged
+from w2v_torch.text.tokens import tokenize
 
 if TYPE_CHECKING:
     from w2v_torch.inference.vectors import Vectors

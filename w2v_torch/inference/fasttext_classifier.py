@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from w2v_torch.data.labelled import Texts
-from w2v_torch.data.sources import LABEL_PREFIX
-from w2v_torch.data.subwords import END_OF_LINE, hash_ngrams, hash_words
 from w2v_torch.inference.classifier import Classifier, softmax
+from w2v_torch.reading.labelled import Texts
+from w2v_torch.reading.sources import LABEL_PREFIX
 from w2v_torch.storage import fasttext
 from w2v_torch.storage.checkpoint import Checkpoint
+from w2v_torch.text.subwords import END_OF_LINE, hash_ngrams, hash_words
 
 if TYPE_CHECKING:
     from torch import nn

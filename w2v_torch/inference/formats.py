@@ -6,11 +6,11 @@ from typing import IO, Any
 
 import numpy as np
 
-from w2v_torch.data import files
-from w2v_torch.data.tables import TABLE_SUFFIXES
 from w2v_torch.errors import W2VError
 from w2v_torch.inference.similarity import dense
 from w2v_torch.inference.vectors import Vectors
+from w2v_torch.reading import files
+from w2v_torch.reading.tables import TABLE_SUFFIXES
 from w2v_torch.storage import fasttext, word2vec
 from w2v_torch.storage.atomic import replacing
 
@@ -26,7 +26,7 @@ PROJECTOR_CONFIG = """embeddings {
 
 
 def from_fasttext(file: fasttext.FastTextFile) -> Vectors:
-    from w2v_torch.data.subwords import Subwords
+    from w2v_torch.text.subwords import Subwords
 
     given, size = file.arguments, len(file.words)
     model = {"name": "fasttext", "dim": given.dim, "window": given.window}

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from w2v_torch.config import DataSettings
-from w2v_torch.data import trie
-from w2v_torch.data.blocks import Document
-from w2v_torch.data.phrases import END
-from w2v_torch.data.sources import read_documents
-from w2v_torch.data.tokenizer import Tokenizer
-from w2v_torch.data.tokens import tokenize
 from w2v_torch.errors import W2VError
 from w2v_torch.inference.saved import Saved, check_k
 from w2v_torch.inference.vectors import Ranking
+from w2v_torch.reading.sources import read_documents
 from w2v_torch.storage.checkpoint import Checkpoint
+from w2v_torch.text import trie
+from w2v_torch.text.blocks import Document
+from w2v_torch.text.phrases import END
+from w2v_torch.text.tokenizer import Tokenizer
+from w2v_torch.text.tokens import tokenize
 
 UNKNOWN, SENTENCE_END = "<unk>", "</s>"
 

@@ -6,8 +6,8 @@ import os
 from pathlib import Path
 from typing import Any
 
-from w2v_torch.data import files
 from w2v_torch.errors import W2VError
+from w2v_torch.reading import files
 from w2v_torch.storage import fasttext, word2vec
 from w2v_torch.storage.checkpoint import FILE_NAME, Checkpoint, is_checkpoint, load_checkpoint
 

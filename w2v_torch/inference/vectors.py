@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from w2v_torch.data.columns import whole_text
-from w2v_torch.data.tokenizer import Tokenizer
 from w2v_torch.errors import UnknownWordError, W2VError, did_you_mean
 from w2v_torch.inference.saved import Saved, check_k
 from w2v_torch.inference.search import best, best_products
 from w2v_torch.inference.similarity import PRODUCTS, Table, dense, direction
+from w2v_torch.reading.columns import whole_text
 from w2v_torch.storage.checkpoint import Checkpoint
+from w2v_torch.text.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
     from torch import nn
 
-    from w2v_torch.data.subwords import Subwords
+    from w2v_torch.text.subwords import Subwords
 
 Ranking = list[tuple[str, float]]
 Query = str | np.ndarray | Sequence[str | np.ndarray]
@@ -301,7 +301,7 @@ class Vectors(Saved):
             parts = tuple(arrays.pop(f"vectors.{name}") for name in _CSR)
             vectors = csr_array(parts, shape=(len(values["words"]), values["dim"]))
         if "subwords" in values:
-            from w2v_torch.data.subwords import Subwords
+            from w2v_torch.text.subwords import Subwords
 
             min_n, max_n, buckets = values["subwords"]
             subwords = Subwords(min_n, max_n, buckets, arrays.pop("subwords"))

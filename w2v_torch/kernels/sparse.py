@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from w2v_torch.data.threads import map_ahead
 from w2v_torch.jit import kernel
 from w2v_torch.kernels import simd
 from w2v_torch.kernels.simd import CACHE_LINE, LANES, load, store, zeros
+from w2v_torch.threads import map_ahead
 
 Array = np.ndarray
 _AHEAD = 8  # entries between asking memory for a row and using it

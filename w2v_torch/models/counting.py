@@ -6,11 +6,11 @@ import numpy as np
 import torch
 
 from w2v_torch.config import Settings
-from w2v_torch.data.corpus import Corpus
-from w2v_torch.data.matrices import count_contexts, count_documents, ppmi
 from w2v_torch.errors import W2VError
+from w2v_torch.features.matrices import count_contexts, count_documents, ppmi
 from w2v_torch.kernels.sparse import multiply
 from w2v_torch.models.limits import check_size
+from w2v_torch.text.corpus import Corpus
 
 
 def cooccurrence(corpus: Corpus, settings: Settings) -> dict[str, Any]:

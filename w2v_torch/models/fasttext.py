@@ -8,10 +8,10 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from w2v_torch.config import ModelSettings
-from w2v_torch.data.ragged import Ragged
-from w2v_torch.data.subwords import Subwords
 from w2v_torch.models.limits import check_size
 from w2v_torch.models.word2vec import SkipGram, undivided_mean
+from w2v_torch.text.ragged import Ragged
+from w2v_torch.text.subwords import Subwords
 
 
 class FastText(SkipGram):

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from w2v_torch.config import Settings
-from w2v_torch.data import trie
-from w2v_torch.data.corpus import Corpus
 from w2v_torch.errors import W2VError
+from w2v_torch.text import trie
+from w2v_torch.text.corpus import Corpus
 
 
 def ngram_lm(corpus: Corpus, settings: Settings) -> dict[str, Any]:

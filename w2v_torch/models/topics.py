@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from w2v_torch.config import Settings
-from w2v_torch.data.corpus import Corpus
-from w2v_torch.data.matrices import count_documents
-from w2v_torch.data.sampler import keep_chances
+from w2v_torch.features.matrices import count_documents
 from w2v_torch.kernels.sparse import multiply_ratios
 from w2v_torch.models.limits import check_size
+from w2v_torch.text.corpus import Corpus
+from w2v_torch.text.sampler import keep_chances
 
 DOCUMENT_PRIOR = 0.1
 WORD_PRIOR = 0.01

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from w2v_torch.config import ModelSettings
-from w2v_torch.data.ragged import Ragged
+from w2v_torch.text.ragged import Ragged
 
 
 def undivided_mean(total: Tensor, count: Tensor) -> Tensor:

@@ -10,8 +10,8 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from w2v_torch.data import files
 from w2v_torch.errors import W2VError
+from w2v_torch.reading import files
 
 MAGIC = struct.pack("<i", 793712314)
 CBOW, SKIPGRAM, SUPERVISED = 1, 2, 3

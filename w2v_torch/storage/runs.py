@@ -8,8 +8,8 @@ from pathlib import Path
 import yaml
 
 from w2v_torch.config import Settings, as_yaml
-from w2v_torch.data import files
 from w2v_torch.errors import W2VError
+from w2v_torch.reading import files
 from w2v_torch.resolving import resolve
 from w2v_torch.storage.atomic import PARTIAL, replacing
 from w2v_torch.storage.checkpoint import FILE_NAME

@@ -10,9 +10,9 @@ from typing import IO
 import numpy as np
 
 from w2v_torch.config import usable_cores
-from w2v_torch.data import files
-from w2v_torch.data.threads import map_ahead
 from w2v_torch.errors import W2VError
+from w2v_torch.reading import files
+from w2v_torch.threads import map_ahead
 
 MAX_DIM = 1_000_000
 MAX_WORD = 10_000  # bytes

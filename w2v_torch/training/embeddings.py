@@ -9,13 +9,13 @@ import torch
 from torch import Tensor
 
 from w2v_torch.config import Settings
-from w2v_torch.data.corpus import Corpus
-from w2v_torch.data.device_sampler import DeviceSampler
-from w2v_torch.data.sampler import Sampler, Windows
 from w2v_torch.errors import W2VError
 from w2v_torch.inference.vectors import Vectors
 from w2v_torch.models import CBOW, MODELS, FastText, SkipGram, WordPredictor
 from w2v_torch.models.limits import check_size
+from w2v_torch.text.corpus import Corpus
+from w2v_torch.text.device_sampler import DeviceSampler
+from w2v_torch.text.sampler import Sampler, Windows
 from w2v_torch.training.fused import CpuWindowStep, CudaWindowStep
 from w2v_torch.training.probes import Probes
 from w2v_torch.training.task import Loss, Step, Task

@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import nn
 
-from w2v_torch.data.sampler import Windows
 from w2v_torch.errors import W2VError
 from w2v_torch.kernels import negative_sampling, softmax
 from w2v_torch.kernels.negative_sampling import MERGE_EVERY, Tables
 from w2v_torch.kernels.simd import CACHE_LINE, padded_zeros
+from w2v_torch.text.sampler import Windows
 from w2v_torch.training.task import Step
 
 if TYPE_CHECKING:

@@ -9,20 +9,20 @@ import torch
 from zlib_ng.zlib_ng import crc32
 
 from w2v_torch.config import ModelSettings, Settings
-from w2v_torch.data.encoder import Encoder
-from w2v_torch.data.features import Embedder, Featurizer
-from w2v_torch.data.label_sets import choose_labels, label_ids, shares_of
-from w2v_torch.data.labelled import Examples, demo_examples, read_examples
-from w2v_torch.data.phrases import END, find_phrases
-from w2v_torch.data.ragged import Ragged
-from w2v_torch.data.sources import Tally
-from w2v_torch.data.tokenizer import Tokenizer
-from w2v_torch.data.tokens import Tokens, join_phrases, tokenize
 from w2v_torch.errors import W2VError, did_you_mean
+from w2v_torch.features.encoder import Encoder
+from w2v_torch.features.featurizer import Embedder, Featurizer
 from w2v_torch.inference.classifier import Classifier
 from w2v_torch.inference.loading import load
 from w2v_torch.inference.vectors import Vectors
 from w2v_torch.models import LinearClassifier
+from w2v_torch.reading.label_sets import choose_labels, label_ids, shares_of
+from w2v_torch.reading.labelled import Examples, demo_examples, read_examples
+from w2v_torch.reading.sources import Tally
+from w2v_torch.text.phrases import END, find_phrases
+from w2v_torch.text.ragged import Ragged
+from w2v_torch.text.tokenizer import Tokenizer
+from w2v_torch.text.tokens import Tokens, join_phrases, tokenize
 from w2v_torch.training.task import copy_weights
 
 log = logging.getLogger(__name__)

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 import torch
 
 from w2v_torch.config import Settings
-from w2v_torch.data.threads import one_blas_thread
 from w2v_torch.errors import W2VError
+from w2v_torch.threads import one_blas_thread
 from w2v_torch.training.autograd import AutogradStep
 from w2v_torch.training.classifiers import ClassifierTask
 from w2v_torch.training.lbfgs import LbfgsStep

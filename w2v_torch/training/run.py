@@ -8,11 +8,6 @@ import numpy as np
 import torch
 
 from w2v_torch.config import Settings, preset
-from w2v_torch.data import datasets, files
-from w2v_torch.data.corpus import Corpus, encode_corpus
-from w2v_torch.data.sampler import default_subsample
-from w2v_torch.data.sources import is_path
-from w2v_torch.data.tables import TABLE_SUFFIXES
 from w2v_torch.errors import W2VError
 from w2v_torch.inference.formats import write_projector
 from w2v_torch.inference.language_model import SENTENCE_END, UNKNOWN, LanguageModel
@@ -20,8 +15,13 @@ from w2v_torch.inference.loading import from_checkpoint
 from w2v_torch.inference.saved import Saved
 from w2v_torch.inference.vectors import Vectors
 from w2v_torch.models import MODELS
+from w2v_torch.reading import datasets, files
+from w2v_torch.reading.sources import is_path
+from w2v_torch.reading.tables import TABLE_SUFFIXES
 from w2v_torch.storage import runs
 from w2v_torch.storage.checkpoint import FILE_NAME, load_checkpoint
+from w2v_torch.text.corpus import Corpus, encode_corpus
+from w2v_torch.text.sampler import default_subsample
 from w2v_torch.training import warm_start
 from w2v_torch.training.classifiers import prepare_classifier
 from w2v_torch.training.embeddings import EmbeddingTask

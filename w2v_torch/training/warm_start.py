@@ -5,11 +5,11 @@ import logging
 import numpy as np
 
 from w2v_torch.config import Settings, preset
-from w2v_torch.data.corpus import Corpus
 from w2v_torch.errors import W2VError
 from w2v_torch.inference.loading import load
 from w2v_torch.inference.vectors import Vectors
 from w2v_torch.models import WordPredictor
+from w2v_torch.text.corpus import Corpus
 
 log = logging.getLogger(__name__)
 

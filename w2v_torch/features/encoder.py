@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from w2v_torch.data.blocks import as_document
 from w2v_torch.errors import W2VError
+from w2v_torch.text.blocks import as_document
 
 _TOKENS_PER_BATCH = 2048
 _UNSPACED = "\u0e00-\u0eff\u3040-\u9fff"  # Thai, Lao, Japanese and Chinese have no word boundaries

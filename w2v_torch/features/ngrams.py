@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from w2v_torch.data import ngram_loops as loops
-from w2v_torch.data.ngram_loops import PAD
-from w2v_torch.data.phrases import END
-from w2v_torch.data.subwords import END_OF_LINE, Subwords, character_ngrams, hash_ngrams
-from w2v_torch.data.threads import map_ahead
-from w2v_torch.data.tokens import Tokens
+from w2v_torch.features import ngram_loops as loops
+from w2v_torch.features.ngram_loops import PAD
+from w2v_torch.text.phrases import END
+from w2v_torch.text.subwords import END_OF_LINE, Subwords, character_ngrams, hash_ngrams
+from w2v_torch.text.tokens import Tokens
+from w2v_torch.threads import map_ahead
 
 CHARACTER_BUCKETS = 2**31 - 1
 _SLAB = 1 << 17  # tokens whose rows fit the cache; character n-grams make rows 16 times longer

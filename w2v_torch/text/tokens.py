@@ -13,14 +13,14 @@ from typing import Any
 
 import numpy as np
 
-from w2v_torch.data.blocks import Block, document_blocks
-from w2v_torch.data.columns import whole_text
-from w2v_torch.data.phrases import END, Phrases
-from w2v_torch.data.pieces import Pieces, find_pieces
-from w2v_torch.data.ragged import Ragged
-from w2v_torch.data.threads import map_ahead
-from w2v_torch.data.tokenizer import MAX_TOKEN, Tokenizer
 from w2v_torch.errors import W2VError
+from w2v_torch.reading.columns import whole_text
+from w2v_torch.text.blocks import Block, document_blocks
+from w2v_torch.text.phrases import END, Phrases
+from w2v_torch.text.pieces import Pieces, find_pieces
+from w2v_torch.text.ragged import Ragged
+from w2v_torch.text.tokenizer import MAX_TOKEN, Tokenizer
+from w2v_torch.threads import map_ahead
 
 DROPPED = END - 1
 _SHORT = 2_000  # characters; so little text has few repeats to find

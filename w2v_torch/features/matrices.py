@@ -6,16 +6,16 @@ import numpy as np
 import scipy  # which imports `sparse` on first use, so that other models do not wait for it
 
 from w2v_torch.config import ModelSettings
-from w2v_torch.data.corpus import Corpus, encode_corpus
-from w2v_torch.data.phrases import END
-from w2v_torch.data.sampler import Sampler
-from w2v_torch.data.sources import Source, read_documents
-from w2v_torch.data.threads import map_ahead
-from w2v_torch.data.tokenizer import Tokenizer
-from w2v_torch.data.tokens import tokenize
 from w2v_torch.errors import W2VError
 from w2v_torch.jit import jit
+from w2v_torch.reading.sources import Source, read_documents
 from w2v_torch.resolving import from_keywords
+from w2v_torch.text.corpus import Corpus, encode_corpus
+from w2v_torch.text.phrases import END
+from w2v_torch.text.sampler import Sampler
+from w2v_torch.text.tokenizer import Tokenizer
+from w2v_torch.text.tokens import tokenize
+from w2v_torch.threads import map_ahead
 
 _SLAB = 1 << 23  # tokens counted at a time
 

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 
-from w2v_torch.data.files import MAX_LINE
 from w2v_torch.errors import W2VError
+from w2v_torch.reading.files import MAX_LINE
 
 DELIMITERS = "\t,;|"
 HEADER_SEARCH = 50  # lines of titles and notes that may stand above the header

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from w2v_torch.data.phrases import END
-from w2v_torch.data.sampler import Sampler, Windows
+from w2v_torch.text.phrases import END
+from w2v_torch.text.sampler import Sampler, Windows
 
 _UPLOAD = 1 << 24  # ids copied to the card at a time
 

@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from w2v_torch.data import files
-from w2v_torch.data.columns import cell_text
 from w2v_torch.errors import W2VError
+from w2v_torch.reading import files
+from w2v_torch.reading.columns import cell_text
 
 Document = str | Sequence[str]  # a text, or its tokens
 Block = str | list[Sequence[str]]  # lines of text, or lists of tokens

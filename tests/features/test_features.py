@@ -5,8 +5,9 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
 import w2v_torch as w2v
 from tests.support import LECTURE, topical
-from w2v_torch.data import features, ngrams
-from w2v_torch.data.ngram_loops import CHARACTER_LENGTH
+from w2v_torch.features import featurizer as features
+from w2v_torch.features import ngrams
+from w2v_torch.features.ngram_loops import CHARACTER_LENGTH
 
 
 def named(classifier, texts):

@@ -3,9 +3,9 @@ import unicodedata
 import numpy as np
 import pytest
 
-from w2v_torch.data.subwords import Subwords, character_ngrams, hash_ngrams, hash_words
-from w2v_torch.data.tokenizer import Tokenizer
-from w2v_torch.data.tokens import tokenize
+from w2v_torch.text.subwords import Subwords, character_ngrams, hash_ngrams, hash_words
+from w2v_torch.text.tokenizer import Tokenizer
+from w2v_torch.text.tokens import tokenize
 
 
 @pytest.mark.parametrize(
@@ -40,8 +40,8 @@ def test_the_whitespace_tokenizer_takes_tokens_as_written():
 )
 @pytest.mark.parametrize(("block", "memory"), [(1 << 22, 32), (2_100, 32), (2_100, 2)])
 def test_the_fast_path_equals_the_pattern_on_random_text(tokenizer, block, memory, monkeypatch):
-    monkeypatch.setattr("w2v_torch.data.files.BLOCK", block)
-    monkeypatch.setattr("w2v_torch.data.tokens._MEMORY", memory)
+    monkeypatch.setattr("w2v_torch.reading.files.BLOCK", block)
+    monkeypatch.setattr("w2v_torch.text.tokens._MEMORY", memory)
     rng = np.random.default_rng(0)
     alphabet = [*"abAB1.,' \t\r\x00\x1f\u00a0\u2028é\u0301ß日本ーกั👍\ud800", " ", "the "]
     texts = [

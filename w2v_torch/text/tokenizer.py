@@ -85,7 +85,7 @@ class Tokenizer:
 
     def __call__(self, text: str) -> list[str]:
         """The tokens of one document."""
-        from w2v_torch.data.tokens import tokenize
+        from w2v_torch.text.tokens import tokenize
 
         tokens = tokenize([text], self)
         return [tokens.types[at] for at in tokens.ids[:-1]]

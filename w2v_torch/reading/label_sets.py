@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from w2v_torch.config import DataSettings
-from w2v_torch.data.labelled import Examples
-from w2v_torch.data.ragged import Ragged
 from w2v_torch.errors import W2VError
+from w2v_torch.reading.labelled import Examples
+from w2v_torch.text.ragged import Ragged
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ import pytest
 import w2v_torch as w2v
 from tests.support import damaged, write_lines
 from w2v_torch.config import DataSettings
-from w2v_torch.data.labelled import demo_examples, read_examples
+from w2v_torch.reading.labelled import demo_examples, read_examples
 
 ROWS = [
     ['He said "hi", twice; loudly', "007"],

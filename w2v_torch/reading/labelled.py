@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from w2v_torch.config import DataSettings
-from w2v_torch.data import datasets
-from w2v_torch.data.blocks import Document, as_document
-from w2v_torch.data.columns import Cell, as_cell
-from w2v_torch.data.sources import is_frame, is_path, read_rows
-from w2v_torch.data.tables import frame_labels
 from w2v_torch.errors import W2VError
+from w2v_torch.reading import datasets
+from w2v_torch.reading.columns import Cell, as_cell
+from w2v_torch.reading.sources import is_frame, is_path, read_rows
+from w2v_torch.reading.tables import frame_labels
+from w2v_torch.text.blocks import Document, as_document
 
 
 @dataclass

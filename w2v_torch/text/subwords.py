@@ -8,8 +8,8 @@ from itertools import accumulate
 
 import numpy as np
 
-from w2v_torch.data.ragged import Ragged
 from w2v_torch.jit import inline, jit
+from w2v_torch.text.ragged import Ragged
 
 END_OF_LINE = "</s>"  # fastText's own token, which has no n-grams
 _FNV_START = 2166136261

@@ -12,11 +12,11 @@ import numpy as np
 from zlib_ng.zlib_ng import crc32
 
 from w2v_torch.config import DataSettings
-from w2v_torch.data.phrases import END, Phrases, find_phrases
-from w2v_torch.data.sources import Source, Tally, is_path, read_blocks
-from w2v_torch.data.tokenizer import Tokenizer
-from w2v_torch.data.tokens import DROPPED, BlockReader
 from w2v_torch.errors import W2VError
+from w2v_torch.reading.sources import Source, Tally, is_path, read_blocks
+from w2v_torch.text.phrases import END, Phrases, find_phrases
+from w2v_torch.text.tokenizer import Tokenizer
+from w2v_torch.text.tokens import DROPPED, BlockReader
 
 _SLAB = 1 << 21  # ids handled at a time
 

@@ -18,10 +18,10 @@ import torch
 import w2v_torch as w2v
 from tests.support import LECTURE, encode, topical, write_lines
 from w2v_torch.config import ModelSettings
-from w2v_torch.data import corpus as corpus_module
-from w2v_torch.data import datasets, files
-from w2v_torch.data.device_sampler import DeviceSampler
-from w2v_torch.data.sampler import Sampler
+from w2v_torch.reading import datasets, files
+from w2v_torch.text import corpus as corpus_module
+from w2v_torch.text.device_sampler import DeviceSampler
+from w2v_torch.text.sampler import Sampler
 
 TEXT = "\n".join(LECTURE) + "\n"
 

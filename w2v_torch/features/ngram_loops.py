@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from w2v_torch.data.phrases import END
 from w2v_torch.jit import inline, jit
+from w2v_torch.text.phrases import END
 
 PAD = END - 1  # fills the places after a short n-gram; END stands for a document's edge
 CHARACTER_LENGTH = 0.7  # of that part of a TF-IDF row; the word part has length 1

@@ -7,11 +7,11 @@ from typing import Any, Protocol
 import numpy as np
 
 from w2v_torch.config import ModelSettings
-from w2v_torch.data.labelled import Texts
-from w2v_torch.data.ngrams import NGrams
-from w2v_torch.data.pairs import OVERLAP_NAMES, halves, overlaps
-from w2v_torch.data.tokenizer import Tokenizer
-from w2v_torch.data.tokens import Tokens, tokenize
+from w2v_torch.features.ngrams import NGrams
+from w2v_torch.features.pairs import OVERLAP_NAMES, halves, overlaps
+from w2v_torch.reading.labelled import Texts
+from w2v_torch.text.tokenizer import Tokenizer
+from w2v_torch.text.tokens import Tokens, tokenize
 
 MAX_WEIGHTS = 1 << 26  # features times labels
 VOCABULARY_SAMPLE = 16_000_000  # tokens times `word_ngrams` from which the features are chosen

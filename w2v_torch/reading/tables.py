@@ -8,7 +8,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from w2v_torch.data.columns import (
+from w2v_torch.errors import W2VError
+from w2v_torch.reading.columns import (
     Cell,
     Places,
     Row,
@@ -20,9 +21,8 @@ from w2v_torch.data.columns import (
     pick,
     whole_text,
 )
-from w2v_torch.data.delimited import HEADER_SEARCH, read_delimited
-from w2v_torch.data.files import is_compressed, open_bytes, read_lines, suffix
-from w2v_torch.errors import W2VError
+from w2v_torch.reading.delimited import HEADER_SEARCH, read_delimited
+from w2v_torch.reading.files import is_compressed, open_bytes, read_lines, suffix
 
 log = logging.getLogger(__name__)
 

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from w2v_torch.config import ModelSettings
-from w2v_torch.data.corpus import Corpus
-from w2v_torch.data.phrases import END
 from w2v_torch.jit import inline, jit
+from w2v_torch.text.corpus import Corpus
+from w2v_torch.text.phrases import END
 
 HELD_OUT = 2_000  # windows at most, and at most one in a thousand
 # This many windows use each draw of noise while its rows are in the cache. They are far enough

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from w2v_torch.data.ngram_loops import PAD
-from w2v_torch.data.ngrams import NGrams
-from w2v_torch.data.phrases import END
-from w2v_torch.data.tokens import Tokens
+from w2v_torch.features.ngram_loops import PAD
+from w2v_torch.features.ngrams import NGrams
+from w2v_torch.text.phrases import END
+from w2v_torch.text.tokens import Tokens
 
 _KINDS = ("words", "word 2-grams", "word 3-grams", "word 4-grams", "character n-grams", "numbers")
 OVERLAP_NAMES = [

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from w2v_torch.config import DataSettings
-from w2v_torch.data import files, tables
-from w2v_torch.data.blocks import Block, document_blocks, regrouped
-from w2v_torch.data.columns import Row, as_text, count_named
-from w2v_torch.data.delimited import DELIMITERS, split_line
-from w2v_torch.data.tokenizer import Tokenizer
 from w2v_torch.errors import W2VError
+from w2v_torch.reading import files, tables
+from w2v_torch.reading.columns import Row, as_text, count_named
+from w2v_torch.reading.delimited import DELIMITERS, split_line
+from w2v_torch.text.blocks import Block, document_blocks, regrouped
+from w2v_torch.text.tokenizer import Tokenizer
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ import pytest
 
 import w2v_torch as w2v
 from tests.support import encode, write_lines
-from w2v_torch.data import files
+from w2v_torch.reading import files
 
 BASKETS = [["Whole Milk", "SKU-7", "101"], ["101", "Kellogg's [6]"], ["SKU-7", "Whole Milk"]]
 
