@@ -71,8 +71,13 @@ class DataSettings:
     text_column: str | None = key(None, "a table's column of text, or a+b; null: `text`")
     label_column: str | None = key(None, "a table's column of labels; null: `label`")
     pair_column: str | None = key(None, "a second text to compare with the first")
+    group_column: str | None = key(
+        None, "rows with the same value make a basket, or stay together in a split; none: never"
+    )
+    header: bool | None = key(None, "false: columns are numbered from 1; null: find it")
+    delimiter: str | None = key(None, "between cells where there is no header; null: find it")
     label_separator: str | None = key(None, "splits a cell into several labels; none: never")
-    merge_labels: bool = key(True, "labels that differ only in letter case or spaces are one")
+    merge_labels: bool = key(True, "spellings of one label, such as Spam and spam, are one")
     min_count: int | None = key(None, "drop rarer words and features; null: by data size", 1)
     tokenizer: Literal["words", "whitespace", "items"] = key(
         "words", "the last two keep IDs as written, between spaces or between commas"
@@ -80,6 +85,22 @@ class DataSettings:
     lowercase: bool | None = key(None, "null: true for `words` alone")
     encoding: str = key("utf-8", "of the text files")
     phrases: bool = key(False, "join collocations, as in new_york")
+
+    @property
+    def text(self) -> str:
+        return self.text_column or "text"
+
+    @property
+    def text_columns(self) -> list[str]:
+        return [self.text, self.pair_column] if self.pair_column else [self.text]
+
+    @property
+    def labels(self) -> str:
+        return self.label_column or "label"
+
+    @property
+    def groups(self) -> str | None:
+        return None if self.group_column == "none" else self.group_column
 
     @property
     def separator(self) -> str | None:

@@ -20,6 +20,7 @@ _CLASSIFIER_KEYS = (
     "data.merge_labels",
     "data.validation_path",
 )
+_FILE_KEYS = ("text_column", "label_column", "pair_column", "group_column", "header", "encoding")
 _OURS = {  # for gensim's and fastText's names
     "vector_size": "dim", "size": "dim", "sg": "model", "ws": "window", "neg": "negatives",
     "alpha": "lr", "iter": "epochs", "workers": "threads", "ns_exponent": "noise_exponent",
@@ -126,6 +127,8 @@ def _check_together(settings: Settings) -> None:
             taken = ", ".join(model.rates)
             raise W2VError(f"optimizer={optimizer.name}: model={model.name} takes {taken}")
         optimizer.lr = model.rates[optimizer.name] if optimizer.lr is None else optimizer.lr
+    if settings.data.groups and model.kind != "classifier" and "data.tokenizer" not in settings.given:
+        settings.data.tokenizer = "items"
     if settings.freeze and not settings.init:
         raise W2VError("freeze=true needs init=RUN, the vectors to keep")
     if model.max_n and model.max_n < model.min_n:

@@ -6,7 +6,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from w2v_torch.cli.parsers import READING_OPTIONS
+from w2v_torch.cli.parsers import reading_options
 from w2v_torch.errors import W2VError, printable
 from w2v_torch.evaluation.report import describe, score
 from w2v_torch.inference.loading import load
@@ -28,7 +28,7 @@ def evaluate(arguments: Namespace) -> None:
     if not has_words and (arguments.vectors or arguments.measure != "cosine"):
         raise W2VError("--vectors and --measure are for word vectors")
     model = model.using(arguments.vectors) if arguments.vectors else model
-    reading = {name: getattr(arguments, name) for name in READING_OPTIONS}
+    reading = reading_options(arguments)
     for file in arguments.files or [None]:
         report = score(model, file, measure=arguments.measure, **reading)
         by_name = report if has_words else {file or report.get("data", "test"): report}

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 from w2v_torch.cli.help import describe_keys
 from w2v_torch.errors import W2VError
 
-READING_OPTIONS = ("text_column", "label_column", "pair_column", "label_separator", "encoding")
+READING_OPTIONS = ("text_column", "label_column", "pair_column", "label_separator", "delimiter")
 _MEASURES = ["cosine", "dot", "jaccard", "dice", "js"]
 _SIDES = ["input", "output", "sum"]
 
@@ -44,6 +44,8 @@ def build_parsers() -> dict[str, Parser]:
         if name != "train":
             about = "a run folder, a checkpoint, or another tool's file"
             parser.add_argument("run", metavar="RUN", help=about)
+        if name not in ("train", "resume"):
+            parser.add_argument("--encoding", help="of the files, if they are not UTF-8")
         add_options(parser.add_argument)
     parsers["train"].epilog = keys
     return parsers
@@ -118,6 +120,12 @@ def _side(add: Add) -> None:
 def _reading(add: Add) -> None:
     for name in READING_OPTIONS:
         add(f"--{name.replace('_', '-')}", help="if the file differs from the training data")
+    add("--header", type=str.lower, choices=["true", "false"], help="whether the file has one")
+
+
+def reading_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    given = {name: getattr(arguments, name) for name in (*READING_OPTIONS, "encoding")}
+    return given | {"header": arguments.header and arguments.header == "true"}
 
 
 # Each verb is the function of its name in a module of `cli`.

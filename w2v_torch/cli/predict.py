@@ -8,14 +8,14 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
-from w2v_torch.cli.parsers import READING_OPTIONS
+from w2v_torch.cli.parsers import reading_options
 from w2v_torch.errors import W2VError, printable
 from w2v_torch.evaluation.report import reading_settings
 from w2v_torch.inference.loading import load
 from w2v_torch.inference.vectors import Vectors
 from w2v_torch.reading import files
-from w2v_torch.reading.labelled import Texts
-from w2v_torch.reading.sources import column_names, read_rows
+from w2v_torch.reading.examples import Texts
+from w2v_torch.reading.sources import Wanted, read_batches
 
 log = logging.getLogger(__name__)
 
@@ -29,15 +29,15 @@ def predict(arguments: Namespace) -> None:
     is_classifier = model.kind == "classifier"
     if arguments.explain and not is_classifier:
         raise W2VError("--explain is for classifiers")
-    data = reading_settings(model, **{name: getattr(arguments, name) for name in READING_OPTIONS})
+    data = reading_settings(model, **reading_options(arguments))
     answer = _labels if is_classifier else _next_words
     write = _as_json if arguments.json else _as_tsv
-    unknown, texts = 0, len(column_names(data, labelled=False))
-    for rows in read_rows(_source(arguments.file), data, labelled=False, also=arguments.keep):
-        inputs = [tuple(row[:2]) if texts == 2 else row[0] for row in rows]
-        answers = list(answer(model, inputs, arguments))
-        for one, row in zip(answers, rows, strict=True) if arguments.keep else ():
-            one["kept"] = dict(zip(arguments.keep, row[texts:], strict=True))
+    unknown = 0
+    for batch in read_batches(_source(arguments.file), data, Wanted(others=arguments.keep)):
+        answers = list(answer(model, Texts.of([batch], data), arguments))
+        for column in arguments.keep:
+            for one, cell in zip(answers, batch.texts(column, True), strict=True):
+                one.setdefault("kept", {})[column] = cell
         unknown += sum(one.get("known_features") == 0 for one in answers)
         print("\n".join(map(write, answers)), flush=True)
     if unknown:
@@ -50,9 +50,9 @@ def _source(file: str) -> str:
     return file
 
 
-def _labels(classifier: Any, inputs: list[Any], arguments: Namespace) -> Iterator[Answer]:
-    texts = iter(inputs)
-    for batch, known in classifier.batches(Texts.of(inputs, classifier.featurizer.paired)):
+def _labels(classifier: Any, inputs: Texts, arguments: Namespace) -> Iterator[Answer]:
+    texts = iter(zip(inputs.first, inputs.second, strict=True) if inputs.second else inputs.first)
+    for batch, known in classifier.batches(inputs):
         chosen = classifier.choose(batch, arguments.k)
         for row, columns, count, text in zip(batch, chosen, known.tolist(), texts, strict=False):
             labels = [classifier.labels[at] for at in columns]
@@ -63,8 +63,8 @@ def _labels(classifier: Any, inputs: list[Any], arguments: Namespace) -> Iterato
             yield answer
 
 
-def _next_words(model: Any, contexts: list[Any], arguments: Namespace) -> Iterator[Answer]:
-    for context in contexts:
+def _next_words(model: Any, contexts: Texts, arguments: Namespace) -> Iterator[Answer]:
+    for context in contexts.first:
         ranking = model.next_words(context, 1 if arguments.k is None else arguments.k)
         yield {"labels": [word for word, _ in ranking], "probabilities": [p for _, p in ranking]}
 
@@ -72,7 +72,7 @@ def _next_words(model: Any, contexts: list[Any], arguments: Namespace) -> Iterat
 def _as_json(answer: Answer) -> str:
     if answer["labels"]:
         answer = {"label": answer["labels"][0], "probability": answer["probabilities"][0]} | answer
-    return json.dumps(answer)
+    return json.dumps(answer, default=str)
 
 
 def _as_tsv(answer: Answer) -> str:

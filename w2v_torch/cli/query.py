@@ -10,7 +10,7 @@ from w2v_torch.inference.vectors import Ranking, Vectors
 
 
 def load_vectors(arguments: Namespace) -> Vectors:
-    model = load(arguments.run)
+    model = load(arguments.run, arguments.encoding or "utf-8")
     if not isinstance(model, Vectors):
         raise W2VError(f"{arguments.run} holds a {type(model).__name__}, not word vectors")
     return model.using(arguments.vectors) if arguments.vectors else model
@@ -45,15 +45,12 @@ def analogy(arguments: Namespace) -> None:
 
 
 def top(arguments: Namespace) -> None:
-    model = load(arguments.run)
-    if model.kind == "classifier":
-        lists = model.top_features(k=arguments.k)
-    elif "topic_words" in model.weights:
-        lists = {f"topic {at}": words for at, words in enumerate(model.topics(arguments.k))}
-    else:
-        raise W2VError(f"{arguments.run} holds neither a classifier nor a topic model")
+    model = load(arguments.run, arguments.encoding or "utf-8")
+    lists = model.top(arguments.k)
     for title, ranking in lists.items():
         _print(str(title), ranking)
+    if not any(lists.values()):
+        raise W2VError("no feature has a name: an n-gram of a single row is stored as its hash")
 
 
 def export(arguments: Namespace) -> None:

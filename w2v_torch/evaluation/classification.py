@@ -6,8 +6,8 @@ import numpy as np
 
 from w2v_torch.errors import W2VError
 from w2v_torch.inference.classifier import MAX_ANSWERS, Classifier, softmax
-from w2v_torch.reading.label_sets import label_ids, shares_of
-from w2v_torch.reading.labelled import Examples, Texts
+from w2v_torch.features.targets import label_ids, require_known_labels, shares_of
+from w2v_torch.reading.examples import Examples, Texts
 
 CALIBRATION_BINS = 10
 LEAST_PROBABILITY = 1e-15  # that the log loss charges for, also for a label never seen
@@ -96,6 +96,7 @@ def evaluate_classifier(classifier: Classifier, examples: Examples) -> dict[str,
         raise W2VError("there are no labelled rows to score")
     known, merge = list(map(str, classifier.labels)), classifier.data_settings.merge_labels
     labels, names = label_ids(labelled.labels, known, merge)
+    require_known_labels(labels, names, len(known))
     rows, size = len(labelled.labels), len(names)
     is_multiple = classifier.threshold is not None or labels.lengths.max() > 1
     k = MAX_ANSWERS if is_multiple else 1

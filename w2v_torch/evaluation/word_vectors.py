@@ -1,17 +1,21 @@
 """Score word vectors against people's similarity ratings and against analogy questions."""
 
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain, compress, count
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from w2v_torch.errors import W2VError
-from w2v_torch.evaluation.word_tests import Cells, WordTest
+from w2v_torch.reading.word_tests import Cells, WordTest, read_word_test
 from w2v_torch.inference.similarity import dense
 from w2v_torch.inference.vectors import Vectors
 from w2v_torch.text.tokenizer import Tokenizer
 
+SETS = Path(__file__).parent / "sets"
+WORDSIM, ANALOGIES = SETS / "wordsim353.tsv", SETS / "questions-words.txt"
 ANALOGY_VOCABULARY = 300_000  # the commonest words that may be asked about or given as answers
 MIN_COVERED = 30  # rows, for a score that nobody asked for to be worth showing
 _QUESTIONS = 512  # answered together
@@ -23,6 +27,11 @@ class WordScore:
     value: float | None  # None if too few rows were covered
     covered: int  # rows whose words are all in the vocabulary
     rows: int
+
+
+@cache
+def wordsim() -> WordTest:
+    return read_word_test(WORDSIM)
 
 
 def evaluate_vectors(

@@ -1,21 +1,17 @@
 """A classifier's features: n-grams, then any dense vectors, as one sparse row for each text."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
 
-from w2v_torch.config import ModelSettings
 from w2v_torch.features.ngrams import NGrams
 from w2v_torch.features.pairs import OVERLAP_NAMES, halves, overlaps
-from w2v_torch.reading.labelled import Texts
+from w2v_torch.reading.examples import Texts
 from w2v_torch.text.tokenizer import Tokenizer
 from w2v_torch.text.tokens import Tokens, tokenize
 
-MAX_WEIGHTS = 1 << 26  # features times labels
-VOCABULARY_SAMPLE = 16_000_000  # tokens times `word_ngrams` from which the features are chosen
-CHARACTERS_UP_TO = 2_000_000  # tokens; on more, character n-grams cost much and add little
 PAIR_NGRAM_WEIGHT = 0.2  # which words differ says less than how many do, and overfits sooner
 
 
@@ -37,32 +33,24 @@ class Featurizer:
         texts: Texts,
         tokens: Tokens,
         tokenizer: Tokenizer,
-        model: ModelSettings,
+        ngrams: NGrams,
         embedders: dict[str, Embedder],
         *,
-        min_count: int,
+        relevance_power: float,
         shares: Any,
         held: np.ndarray,
         threads: int,
     ) -> tuple["Featurizer", Any]:
-        """Choose the features from the training texts, and return those texts' rows too.
+        """Scale the features by the training texts, and return those texts' rows too.
 
         `shares` gives each row's labels. Those of the `held` rows must not help to predict them.
         """
-        max_n = model.max_n
-        if max_n is None:
-            max_n = max(5, model.min_n) if len(tokens.ids) <= CHARACTERS_UP_TO else 0
-        cost = len(tokens.ids) * (model.word_ngrams + 4 * bool(max_n))
-        sample = tokens.sample(VOCABULARY_SAMPLE / max(cost, 1))
-        most = min(model.max_features, MAX_WEIGHTS // shares.shape[1])
-        characters = (model.min_n, max_n)
-        ngrams = NGrams.fit(sample, model.word_ngrams, characters, model.weighting, min_count, most)
         featurizer = cls(tokenizer, ngrams, texts.second is not None, embedders)
         if dense := featurizer._dense(texts, tokens):
             featurizer.standard = np.hstack([_standardize(block) for block in dense])
         rows = featurizer.ngrams.rows(tokens, threads)
-        if model.relevance and rows.nnz:
-            scales = relevance(rows, shares, held) ** model.relevance
+        if relevance_power and rows.nnz:
+            scales = relevance(rows, shares, held) ** relevance_power
             ngrams.rescale(scales.astype(np.float32), rows)
         return featurizer, featurizer._assemble(rows, dense)
 
@@ -114,14 +102,21 @@ class Featurizer:
             rows = _side_by_side(rows, scaled.astype(np.float32))
         return rows
 
-    def name(self, column: int) -> str:
+    def name(self, column: int, name_ngram: Callable[[int], str | None] | None = None) -> str | None:
+        """None for an n-gram that is stored as a hash alone."""
         block, at = divmod(column, len(self.ngrams) or 1)
         if len(self.ngrams) and block < 1 + self.paired:
-            return (("both: ", "one: ")[block] if self.paired else "") + self.ngrams.name(at)
+            name = (name_ngram or self.ngrams.name)(at)
+            return name and (("both: ", "one: ")[block] if self.paired else "") + name
         at = column - len(self.ngrams) * (1 + self.paired)
         if self.paired:
             return [*OVERLAP_NAMES, *(f"{name}: cosine" for name in self.embedders)][at]
         return f"{' and '.join(self.embedders)}: dimension {at}"
+
+    def names_in(self, texts: Texts) -> Callable[[int], str | None]:
+        """`name`, for the features of these texts, which can spell them all."""
+        names = self.ngrams.names_in(tokenize(texts.documents, self.tokenizer))
+        return lambda column: self.name(column, names.get)
 
 
 def _side_by_side(*blocks: Any) -> Any:

@@ -10,8 +10,8 @@ from w2v_torch.errors import W2VError
 from w2v_torch.jit import jit
 from w2v_torch.reading.sources import Source, read_documents
 from w2v_torch.resolving import from_keywords
-from w2v_torch.text.corpus import Corpus, encode_corpus
-from w2v_torch.text.phrases import END
+from w2v_torch.text.corpus import Corpus, commonest_first, encode_corpus
+from w2v_torch.text.ids import END
 from w2v_torch.text.sampler import Sampler
 from w2v_torch.text.tokenizer import Tokenizer
 from w2v_torch.text.tokens import tokenize
@@ -34,8 +34,8 @@ def term_document_matrix(
     tokens = tokenize(read_documents(data, settings.data), tokenizer, settings.threads)
     counts = count_documents(tokens.ids, len(tokens.types))
     totals = counts.sum(axis=0)
-    order = np.argsort(-totals, kind="stable")
-    kept = order[totals[order] >= (settings.data.min_count or 1)]
+    common = np.flatnonzero(totals >= (settings.data.min_count or 1))
+    kept = commonest_first(common, totals, tokens.types)
     counts = counts[:, kept]
     return counts.sign() if presence else counts, [tokens.types[at] for at in kept]
 

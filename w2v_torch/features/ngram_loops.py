@@ -1,11 +1,10 @@
 """The compiled loops behind `NGrams`. A word n-gram is found by its 64-bit hash."""
 
-from typing import Any
-
 import numpy as np
 
 from w2v_torch.jit import inline, jit
-from w2v_torch.text.phrases import END
+from w2v_torch.text.hashing import find_slot, mix
+from w2v_torch.text.ids import END
 
 PAD = END - 1  # fills the places after a short n-gram; END stands for a document's edge
 CHARACTER_LENGTH = 0.7  # of that part of a TF-IDF row; the word part has length 1
@@ -18,108 +17,121 @@ def _ends(ids: Array) -> Array:
     return np.array([at for at, word in enumerate(ids) if word == END])
 
 
-@inline
-def _extend(key: Any, word: int) -> Any:
-    """The 64-bit hash of an n-gram, from that of all but its last word."""
-    return (key ^ key >> np.uint64(29) ^ np.uint64(word + 2)) * np.uint64(0x9E3779B97F4A7C15)
-
-
-@inline
-def _find(slots: Array, keys: Array, key: Any) -> int:
-    """The slot of a hash table that holds the key's column plus one, or else zero."""
-    slot: Any = np.int64((key >> np.uint64(32)) * np.uint64(len(slots)) >> np.uint64(32))
-    while slots[slot] and keys[slots[slot] - 1] != key:
-        slot = slot + 1 if slot + 1 < len(slots) else 0
-    return int(slot)
-
-
 @jit
-def index(grams: Array) -> tuple[Array, Array]:
-    """A hash table from each n-gram to its column: the slots, and each column's key."""
-    slots, keys = np.zeros(3 * len(grams) + 1, np.int32), np.zeros(len(grams), np.uint64)
+def keys_of(grams: Array, codes: Array) -> Array:
+    keys = np.zeros(len(grams), np.uint64)
     for column, gram in enumerate(grams):
         for word in gram:
-            keys[column] = keys[column] if word == PAD else _extend(keys[column], word)
-        slots[_find(slots, keys, keys[column])] = column + 1
-    return slots, keys
+            if word != PAD:
+                keys[column] = mix(keys[column], codes[word])
+    return keys
 
 
 @jit
-def collect(ids: Array, order: int) -> tuple[Array, Array]:
-    """The distinct n-grams, and in how many documents each occurs."""
+def index(keys: Array) -> Array:
+    """The slots of a hash table from each key to its column."""
+    slots = np.zeros(3 * len(keys) + 1, np.int32)
+    for column, key in enumerate(keys):
+        slots[find_slot(slots, keys, key)] = column + 1
+    return slots
+
+
+@jit
+def collect(ids: Array, codes: Array, owners: Array, order: int) -> tuple[Array, ...]:
+    """The distinct n-grams and their keys; how many documents have each; and if two owners do."""
     most = len(ids) * order + 1
     slots, keys = np.zeros(most + most // 4 + 1, np.int32), np.empty(most, np.uint64)
-    grams, seen = np.empty((most, order), np.int32), np.empty((most, 2), np.int32)
+    grams = np.empty((most, order), np.int32)
+    seen = np.empty((most, 3), np.int32)  # documents, the latest of them, and the only owner or -1
     size = start = 0
-    for stop in _ends(ids):
+    for document, stop in enumerate(_ends(ids)):
         for first in range(start - 1, stop if stop > start else 0):  # ids[-1] is an END too
             key = np.uint64(0)
             for last in range(first, min(first + order, stop + 1)):
-                key = _extend(key, ids[last])
+                key = mix(key, codes[ids[last]])
                 if last < start:
                     continue
-                slot = _find(slots, keys, key)
+                slot = find_slot(slots, keys, key)
                 if not slots[slot]:
                     for n in range(order):
                         grams[size, n] = ids[first + n] if first + n <= last else PAD
-                    keys[size], seen[size, 0], seen[size, 1] = key, 0, -1
+                    keys[size] = key
+                    seen[size, 0], seen[size, 1], seen[size, 2] = 0, -1, owners[document]
                     slots[slot] = size = size + 1
                 column = slots[slot] - 1
-                seen[column, 0] += seen[column, 1] != stop
-                seen[column, 1] = stop
+                seen[column, 0] += seen[column, 1] != document
+                seen[column, 1] = document
+                if seen[column, 2] != owners[document]:
+                    seen[column, 2] = -1
         start = stop + 1
-    return grams[:size].copy(), seen[:size, 0].copy()
+    return grams[:size].copy(), keys[:size].copy(), seen[:size, 0].copy(), seen[:size, 2] < 0
 
 
 @jit
 def count(
-    types: Array, words: Array, order: int, slots: Array, keys: Array,
-    bag_offsets: Array, bag_rows: Array, features: int,
+    types: Array, codes: Array, order: int, slots: Array, keys: Array,
+    bag_offsets: Array, bag_rows: Array, features: int, longest: int,
 ) -> tuple[Array, Array, Array]:  # fmt: skip
     """How often each document has each feature, as CSR's values, columns and offsets.
 
-    A token of type t is `words[t]` in the n-grams, and has the character n-grams of bag t.
+    A token of type t has the code `codes[t]`, and the character n-grams of bag t. A document's
+    repeats are merged whenever it has gathered `longest` features, which bounds the memory.
     """
-    ends, most = _ends(types), len(types) * order
+    ends, most, widest = _ends(types), len(types) * order, order
     for kind in types:
-        most += bag_offsets[kind + 1] - bag_offsets[kind] if kind != END else 0
+        size = bag_offsets[kind + 1] - bag_offsets[kind] if kind != END else 0
+        most, widest = most + size, max(widest, size)
+    most = min(most, len(ends) * features + longest + widest)
     values, columns = np.empty(most + 1, np.float32), np.empty(most + 1, np.int32)
     offsets, place = np.zeros(len(ends) + 1, np.int64), np.empty(features, np.uint32)
     start = 0
     for row, stop in enumerate(ends):
-        found = offsets[row]
+        begin = merged = found = offsets[row]
         for first in range(start - 1, stop if stop > start else 0):
             key = np.uint64(0)
             for last in range(first, min(first + order, stop + 1)):
-                key = _extend(key, words[types[last]])
-                columns[found] = slots[_find(slots, keys, key)] - 1
+                key = mix(key, codes[types[last]])
+                columns[found] = slots[find_slot(slots, keys, key)] - 1
                 found += columns[found] >= 0
+            if found - merged >= longest:
+                merged = found = _merge_repeats(columns, values, place, begin, merged, found)
         for kind in types[start:stop]:
             for at in range(np.uint64(bag_offsets[kind]), np.uint64(bag_offsets[kind + 1])):
                 columns[np.uint64(found)] = len(keys) + bag_rows[at]
                 found += bag_rows[at] >= 0
-        here = slice(offsets[row], found)
-        offsets[row + 1] = offsets[row] + _merge_repeats(columns[here], values[here], place)
+            if found - merged >= longest:
+                merged = found = _merge_repeats(columns, values, place, begin, merged, found)
+        offsets[row + 1] = _merge_repeats(columns, values, place, begin, merged, found)
         start = stop + 1
     return values[: offsets[-1]], columns[: offsets[-1]], offsets
 
 
 @inline
-def _merge_repeats(columns: Array, counts: Array, place: Array) -> int:
-    """Move the distinct columns to the front, count them, and return how many there are.
+def _merge_repeats(
+    all_columns: Array, all_counts: Array, place: Array, begin: int, merged: int, end: int
+) -> int:
+    """Move a row's distinct columns to its front, count them, and return where they end.
 
-    `place` needs no clearing. No step branches, since a repeat cannot be predicted.
+    Those before `merged` are counted already. `place` needs no clearing. No step branches, since
+    a repeat cannot be predicted.
     """
+    columns, counts = all_columns[begin:end], all_counts[begin:end]
+    all_counts[merged:end] = 0
     for at in range(len(columns) - 1, -1, -1):  # so that each column's first place is what stays
-        place[np.uint32(columns[at])], counts[at] = at, 0
-    for column in columns:
+        place[np.uint32(columns[at])] = at
+    for column in all_columns[merged:end]:
         counts[place[np.uint32(column)]] += 1
     size = 0
     for at in range(len(columns)):
         is_first = counts[at] > 0
         columns[np.uint64(size)], counts[np.uint64(size)] = columns[at], counts[at]
         size += is_first
-    return size
+    return begin + size
+
+
+def inverse_frequency(frequency: Array, documents: int) -> Array:
+    """scikit-learn's smoothed IDF."""
+    return np.asarray(np.log((1 + documents) / (1 + frequency)) + 1, np.float32)
 
 
 @jit

@@ -6,7 +6,7 @@ import numpy as np
 
 from w2v_torch.features.ngram_loops import PAD
 from w2v_torch.features.ngrams import NGrams
-from w2v_torch.text.phrases import END
+from w2v_torch.text.ids import END
 from w2v_torch.text.tokens import Tokens
 
 _KINDS = ("words", "word 2-grams", "word 3-grams", "word 4-grams", "character n-grams", "numbers")
@@ -19,7 +19,7 @@ OVERLAP_NAMES = [
 
 def overlaps(tokens: Tokens) -> np.ndarray:
     """For all the first texts followed by all the second. Words unseen in training count too."""
-    ngrams = NGrams.fit(tokens, 4, (3, 4))
+    ngrams = NGrams.of(tokens, 4, (3, 4))
     grams, counts = ngrams.grams, ngrams.rows(tokens)
     lengths = (grams != PAD).sum(axis=1)
     is_number = np.array([any(map(str.isdigit, word)) for word in ngrams.words] + [False] * 2)

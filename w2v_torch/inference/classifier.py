@@ -1,22 +1,24 @@
 """A trained text classifier. Nothing here needs torch until `.module`."""
 
 import os
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from w2v_torch.config import DataSettings, usable_cores
-from w2v_torch.errors import W2VError, did_you_mean
+from w2v_torch.errors import W2VError
 from w2v_torch.features.encoder import Encoder
 from w2v_torch.features.featurizer import Embedder, Featurizer
 from w2v_torch.features.ngrams import NGrams
-from w2v_torch.inference.saved import Saved, check_k
+from w2v_torch.inference.saved import Saved, check_k, from_checkpoint
 from w2v_torch.inference.vectors import Ranking, Vectors
-from w2v_torch.reading.labelled import Texts
-from w2v_torch.reading.sources import is_frame, read_rows
+from w2v_torch.reading.examples import PAIR_COLUMN, Texts
+from w2v_torch.reading.label_sets import find_label
+from w2v_torch.reading.sources import Wanted, read_batches
 from w2v_torch.storage.checkpoint import Checkpoint
 from w2v_torch.text.subwords import Subwords
 from w2v_torch.text.tokenizer import Tokenizer
@@ -54,21 +56,23 @@ class Classifier(Saved):
     def __repr__(self) -> str:
         return f"Classifier({len(self.labels):,} labels, {len(self.weight):,} features)"
 
-    @property
+    @cached_property
     def data_settings(self) -> DataSettings:
-        return DataSettings(**self.settings.get("data", {}))
+        data = DataSettings(**self.settings.get("data", {}))
+        return replace(data, pair_column=data.pair_column or PAIR_COLUMN) if self.paired else data
+
+    @property
+    def paired(self) -> bool:
+        return bool(self.featurizer.paired)
 
     def _texts(self, texts: Any) -> tuple[Texts, bool]:
         """The rows, and whether there is just one that was not in a list."""
-        paired = self.featurizer.paired
-        if isinstance(texts, Texts):
-            return texts, False
-        if is_frame(texts) or isinstance(texts, os.PathLike):
-            batches = read_rows(texts, self.data_settings, labelled=False)
-            texts = [row if paired else row[0] for batch in batches for row in batch]
-        is_pair = paired and isinstance(texts, tuple) and isinstance(texts[0], str)
+        if isinstance(texts, str) and not self.paired:
+            return Texts([texts]), True
+        is_pair = self.paired and isinstance(texts, tuple) and isinstance(texts[0], str)
         is_one = is_pair or isinstance(texts, str)
-        return Texts.of([texts] if is_one else texts, paired), is_one
+        batches = read_batches([texts] if is_one else texts, self.data_settings, Wanted())
+        return Texts.of(batches, self.data_settings), is_one
 
     def features(self, texts: Any) -> Any:
         """The SciPy sparse rows that `module` takes. A row is empty if nothing in it is known."""
@@ -126,33 +130,36 @@ class Classifier(Saved):
         return [row[:size] for row, size in zip(order.tolist(), sizes.tolist(), strict=True)]
 
     def _column(self, label: Any) -> int:
-        names = list(map(str, self.labels))
-        if str(label) not in names:
-            raise W2VError(f"there is no label {label!r}{did_you_mean(str(label), names)}")
-        return names.index(str(label))
+        return find_label(label, self.labels, self.data_settings.merge_labels, "there is no label")
 
     def _leads(self, columns: Any, label: int) -> np.ndarray:
         """How much more the features add to this label's score than to the average label's."""
         weight = self.weight[columns]
         return np.asarray((weight[:, label] - weight.mean(axis=1)) / self.temperature)
 
-    def _ranked(self, columns: np.ndarray, pushes: np.ndarray, k: int) -> Ranking:
-        check_k(k)
-        best = np.argsort(-pushes, kind="stable")[:k]
-        return [(self.featurizer.name(int(columns[at])), float(pushes[at])) for at in best]
-
     def explain(self, text: Any, label: Any = None, k: int = 10) -> Ranking:
         """The text's features that most raise a label's score: by default, the predicted one's."""
-        row = self.features([text])
-        column = self.predict_proba([text]).argmax() if label is None else self._column(label)
-        return self._ranked(row.indices, self._leads(row.indices, int(column)) * row.data, k)
+        is_table = hasattr(text, "columns") or isinstance(text, os.PathLike)
+        texts, _ = self._texts(text if is_table else [text])
+        if len(texts) != 1:
+            raise W2VError(f"explain takes one text, not {len(texts):,}")
+        row, [(probabilities, _)] = self.featurizer(texts), self.batches(texts)
+        column = int(probabilities.argmax()) if label is None else self._column(label)
+        pushes = self._leads(row.indices, column) * row.data
+        return _ranked(row.indices, pushes, k, self.featurizer.names_in(texts))
 
     def top_features(self, label: Any = None, k: int = 10) -> Any:
-        """A label's strongest features; with no label, a dict of every label's."""
+        """A label's strongest features that have names; with no label, a dict of every label's."""
         if label is None:
-            return {label: self.top_features(label, k) for label in self.labels}
-        leads = self._leads(slice(None), self._column(label))
-        return self._ranked(np.arange(len(leads)), leads, k)
+            return self.top(k)
+        return self._strongest(self._column(label), k)
+
+    def top(self, k: int) -> dict[Any, Ranking]:
+        return {label: self._strongest(at, k) for at, label in enumerate(self.labels)}
+
+    def _strongest(self, column: int, k: int) -> Ranking:
+        leads = self._leads(slice(None), column)
+        return _ranked(np.arange(len(leads)), leads, k, self.featurizer.name)
 
     @cached_property
     def module(self) -> "nn.Module":
@@ -184,6 +191,15 @@ class Classifier(Saved):
         )  # fmt: skip
 
 
+def _ranked(
+    columns: np.ndarray, pushes: np.ndarray, k: int, name: Callable[[int], str | None]
+) -> Ranking:
+    check_k(k)
+    order = np.argsort(-pushes, kind="stable")
+    ranking = ((name(int(columns[at])), float(pushes[at])) for at in order)
+    return list(islice(((text, push) for text, push in ranking if text), k))
+
+
 def _featurizer_to_checkpoint(featurizer: Featurizer) -> Checkpoint:
     ngrams, subwords = featurizer.ngrams, featurizer.ngrams.subwords
     encoder, vectors = map(featurizer.embedders.get, ("encoder", "embeddings"))
@@ -196,6 +212,7 @@ def _featurizer_to_checkpoint(featurizer: Featurizer) -> Checkpoint:
         "encoder": encoder.name if isinstance(encoder, Encoder) else None,
     }
     arrays = {
+        "keys": ngrams.keys,
         "grams": ngrams.grams,
         "subwords": subwords.used,
         "idf": ngrams.idf,
@@ -208,13 +225,13 @@ def _featurizer_to_checkpoint(featurizer: Featurizer) -> Checkpoint:
 def _featurizer_from_checkpoint(checkpoint: Checkpoint) -> Featurizer:
     values, arrays = checkpoint.values, checkpoint.arrays
     embedders: dict[str, Embedder] = {
-        name: Vectors.from_checkpoint(part) for name, part in checkpoint.parts.items()
+        name: from_checkpoint(part) for name, part in checkpoint.parts.items()
     }
     if values["encoder"]:
         embedders["encoder"] = Encoder(values["encoder"])
     min_n, max_n, buckets = values["subwords"]
     subwords = Subwords(min_n, max_n, buckets, arrays["subwords"])
     weighting, idf = values["weighting"], arrays.get("idf")
-    ngrams = NGrams(values["words"], arrays["grams"], subwords, weighting, idf)
+    ngrams = NGrams(arrays["keys"], values["words"], arrays["grams"], subwords, weighting, idf)
     tokenizer = Tokenizer.from_dict(values["tokenizer"])
     return Featurizer(tokenizer, ngrams, values["paired"], embedders, arrays.get("standard"))

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from w2v_torch.inference.classifier import Classifier, softmax
-from w2v_torch.reading.labelled import Texts
+from w2v_torch.reading.examples import Texts
 from w2v_torch.reading.sources import LABEL_PREFIX
 from w2v_torch.storage import fasttext
 from w2v_torch.storage.checkpoint import Checkpoint

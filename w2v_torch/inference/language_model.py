@@ -14,8 +14,8 @@ from w2v_torch.inference.vectors import Ranking
 from w2v_torch.reading.sources import read_documents
 from w2v_torch.storage.checkpoint import Checkpoint
 from w2v_torch.text import trie
-from w2v_torch.text.blocks import Document
-from w2v_torch.text.phrases import END
+from w2v_torch.reading.cells import Document, as_document
+from w2v_torch.text.ids import END
 from w2v_torch.text.tokenizer import Tokenizer
 from w2v_torch.text.tokens import tokenize
 
@@ -63,7 +63,7 @@ class LanguageModel(Saved):
     def distribution(self, context: Document = "") -> np.ndarray:
         """P(word | a sentence that begins with `context`), in the order of `words`."""
         start, size, arrays = len(self.words), len(self.words) + 1, self.weights
-        symbols = nodes = trie.pad_sentences(self._encode([context]), start, start - 1)[:-1]
+        symbols = nodes = trie.pad_sentences(self._encode([as_document(context)]), start, start - 1)[:-1]
         chances = arrays["share.0"][:-1] + arrays["rest.0"] / len(self.words)
         for n in range(1, self.order):
             if (history := nodes[-1]) < 0:
@@ -91,7 +91,7 @@ class LanguageModel(Saved):
     def log_probability(self, sentence: Document) -> float:
         """Natural log, with the sentence's end."""
         with np.errstate(divide="ignore"):
-            return float(np.log(self._probabilities(self._encode([sentence]))).sum())
+            return float(np.log(self._probabilities(self._encode([as_document(sentence)]))).sum())
 
     def perplexity(self, sentences: Any) -> float:
         """Of one text, or of a list of them, a `Path` or a DataFrame."""
@@ -99,7 +99,7 @@ class LanguageModel(Saved):
         return float(self.score(sentences)["perplexity"])
 
     def score(self, source: Any, data: DataSettings | None = None) -> dict[str, Any]:
-        ids = self._encode(read_documents(source, data or DataSettings(**self.settings["data"])))
+        ids = self._encode(read_documents(source, data or self.data_settings, self.index))
         is_empty_line = (ids == END) & (np.roll(ids, 1) == END)
         ids = ids[~is_empty_line]
         if not len(ids):

@@ -2,19 +2,19 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from w2v_torch.errors import UnknownWordError, W2VError, did_you_mean
-from w2v_torch.inference.saved import Saved, check_k
+from w2v_torch.inference.saved import Saved, check_k, result_class
 from w2v_torch.inference.search import best, best_products
 from w2v_torch.inference.similarity import PRODUCTS, Table, dense, direction
-from w2v_torch.reading.columns import whole_text
+from w2v_torch.reading.cells import is_list, whole_text
 from w2v_torch.storage.checkpoint import Checkpoint
 from w2v_torch.text.tokenizer import Tokenizer
 
@@ -31,36 +31,66 @@ _SIDES = ("input", "output")
 _CSR = ("data", "indices", "indptr")
 
 
+class Origin(NamedTuple):
+    """What `.module` remembers of its vectors, so that `from_module` gives the same answers."""
+
+    words: list[str]
+    counts: np.ndarray | None
+    tokenizer: Tokenizer
+    settings: dict[str, Any]
+
+
 @dataclass(eq=False, repr=False)
 class Vectors(Saved):
     kind = "vectors"
+    checkpoint_kind = "vectors"
 
     words: list[str]
-    vectors: Any  # (words, dim): a NumPy array, or a SciPy sparse one for model=cooccurrence
+    vectors: Any  # (words, dim), read-only: a NumPy array, or a sparse one for model=cooccurrence
     counts: np.ndarray | None = None
-    tokenizer: Tokenizer = field(default_factory=lambda: Tokenizer(lowercase=False))
+    tokenizer: Tokenizer = Tokenizer(lowercase=False, is_guess=True)
     subwords: "Subwords | None" = None
     weights: dict[str, np.ndarray] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.words, self.vectors = _as_words(self.words), _as_table(self.vectors)
         if self.vectors.ndim != 2 or self.vectors.shape[0] != len(self.words):
             raise W2VError(f"{len(self.words)} words do not fit vectors of {self.vectors.shape}")
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Queries keep what they have worked out from the words and the table, until those change."""
+        if name == "words":
+            value = _as_words(value)
+            self.__dict__.pop("index", None)
+        elif name == "vectors":
+            value = _as_table(value)
+            self.__dict__.pop("table", None)
+        super().__setattr__(name, value)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Copying and unpickling make a table writable."""
+        self.__dict__.update(state)
+        read_only(self.vectors)
+
     @classmethod
     def from_module(cls, module: Any, words: Iterable[Any]) -> "Vectors":
-        """A copy of what a `SkipGram`, `CBOW` or `FastText` has learned in a loop of one's own."""
+        """A copy of what a module has learned in a loop of one's own."""
         from w2v_torch.models import MODELS
 
+        words = _as_words(words)
+        origin = getattr(module, "origin", None)
+        if not isinstance(origin, Origin):
+            origin = Origin(words, None, cls.tokenizer, {})
+        counts = origin.counts if origin.words == words else None
         names = [name for kind in type(module).__mro__ for name in MODELS if MODELS[name] is kind]
         if not names or not hasattr(module, "input"):
-            raise W2VError(f"{type(module).__name__} is not one of our models of word vectors")
+            return cls(words, module, counts, origin.tokenizer, settings=origin.settings)
         weights = {f"{side}.weight": _as_table(getattr(module, side)) for side in _SIDES}
         model = {"name": names[0], "dim": module.input.embedding_dim}
-        outputs, subwords = weights["output.weight"], getattr(module, "subwords", None)
-        vectors = cls(list(words), outputs, subwords=subwords, weights=weights)
-        return replace(vectors, settings={"model": model}).using("input")
+        settings, subwords = origin.settings or {"model": model}, getattr(module, "subwords", None)
+        parts = (counts, origin.tokenizer, subwords, weights, settings)
+        vectors: Vectors = result_class("trained_vectors")(words, weights["output.weight"], *parts)
+        return vectors.using(settings["model"].get("vectors", "input"))
 
     def __repr__(self) -> str:
         return f"Vectors({len(self):,} words, {self.dim:,} dimensions)"
@@ -76,8 +106,8 @@ class Vectors(Saved):
         return self.find(word) is not None
 
     def __getitem__(self, words: str | Iterable[str]) -> np.ndarray:
-        if not isinstance(words, str) and isinstance(words, Iterable):
-            return np.array([self[word] for word in words], np.float32).reshape(-1, self.dim)
+        if not isinstance(words, str) and is_list(words):
+            return np.array([self[word] for word in _as_words(words)], np.float32).reshape(-1, self.dim)
         at = self.find(words)
         if at is None:
             return self._from_subwords(str(words))
@@ -86,6 +116,11 @@ class Vectors(Saved):
     @property
     def dim(self) -> int:
         return int(self.vectors.shape[1])
+
+    @property
+    def ngram_vectors(self) -> np.ndarray:
+        """The rows of `subwords`."""
+        return self.weights["input.weight"][len(self) :]
 
     @cached_property
     def index(self) -> dict[str, int]:
@@ -97,17 +132,21 @@ class Vectors(Saved):
 
     def find(self, word: object) -> int | None:
         """The row of a word as written, or else as the tokenizer would have spelled it."""
-        text = whole_text(word) if isinstance(word, float) else str(word)
+        text = word if isinstance(word, str) else whole_text(word)
         at = self.index.get(text)
-        if at is None:
-            at = self.index.get("_".join(self.tokenizer.normalize(text).split()))
+        if at is not None:
+            return at
+        spelled = "_".join(self.tokenizer.normalize(text).split())
+        at = self.index.get(spelled)
+        if at is None and self.tokenizer.is_guess and not self.subwords:
+            return self.index.get(spelled.lower())  # the other tool may have lower-cased its text
         return at
 
     def _from_subwords(self, word: str) -> np.ndarray:
         if self.subwords:
             rows = self.subwords.rows([self.tokenizer.normalize(word)]).values
             if (rows >= 0).any():
-                total = self.weights["input.weight"][len(self) + rows[rows >= 0]].sum(axis=0)
+                total = self.ngram_vectors[rows[rows >= 0]].sum(axis=0)
                 return np.asarray(total / np.float32(len(rows)))
         hint = did_you_mean(self.tokenizer.normalize(word), self.words[:100_000])
         pieces = self.tokenizer.split(word)
@@ -122,8 +161,9 @@ class Vectors(Saved):
         first = min(counts.cumsum().searchsorted(counts.sum() / 2), 200, max(len(self) - k, 0))
         return self.words[first : first + k]
 
-    def similarity(self, a: str, b: str, measure: str = "cosine") -> float:
-        v, w = self[a], self[b]
+    def similarity(self, a: Query, b: Query, measure: str = "cosine") -> float:
+        """Of two words or vectors. A list of words stands for the sum that a query would make."""
+        v, w = (self[q] if isinstance(q, str) else self._query(q, (), measure)[0] for q in (a, b))
         if measure == "cosine":
             return max(-1.0, min(float(v @ w) / (float(v @ v) * float(w @ w) or 1) ** 0.5, 1.0))
         self.table.check(measure)
@@ -148,8 +188,10 @@ class Vectors(Saved):
     ) -> list[Ranking]:
         """`most_similar` for many queries at once, which is many times faster."""
         check_k(k)
-        positives = list(positives)
-        negatives = [()] * len(positives) if negatives is None else negatives
+        positives = _as_queries(positives)
+        negatives = [()] * len(positives) if negatives is None else _as_queries(negatives)
+        if len(positives) != len(negatives):
+            raise W2VError(f"there are {len(positives):,} queries but {len(negatives):,} negatives")
         pairs = zip(positives, negatives, strict=True)
         if measure not in PRODUCTS or min(len(positives), len(self)) < 2:
             return [self.most_similar(*pair, k=k, measure=measure) for pair in pairs]
@@ -169,9 +211,10 @@ class Vectors(Saved):
         if method != "mul":
             raise W2VError(f"method {method!r} is not add or mul")
         check_k(k)
-        to_a, to_b, to_c = ((1 + self.table.unit @ direction(self[w])) / 2 for w in (a, b, c))
+        queries, asked = zip(*(self._query(word, (), "cosine") for word in (a, b, c)), strict=True)
+        to_a, to_b, to_c = ((1 + self.table.unit @ query) / 2 for query in queries)
         rows, scores = best(to_b * to_c / (to_a + 1e-6), k + 3)
-        return self._ranking(rows.tolist(), scores.tolist(), list(map(self.find, (a, b, c))), k)
+        return self._ranking(rows.tolist(), scores.tolist(), sum(asked, ()), k)
 
     def _query(self, positive: Query, negative: Query, measure: str) -> tuple[np.ndarray, Rows]:
         """The vector to look for, and the rows of the words that it was made from."""
@@ -190,7 +233,7 @@ class Vectors(Saved):
                 raise W2VError(f"a vector in a query must have {self.dim} finite numbers")
             vector, at = term.astype(np.float32), None
         elif (at := self.find(term)) is None:
-            vector = self._from_subwords(str(term))
+            vector = self._from_subwords(whole_text(term))
         else:
             return dense(self.table.factor(measure)[at]), at
         return direction(vector) if measure == "cosine" else vector, at
@@ -204,53 +247,26 @@ class Vectors(Saved):
             return [(word, max(-1.0, min(score, 1.0))) for word, score in ranking]
         return ranking
 
-    def embed(self, documents: Iterable[Any]) -> np.ndarray:
+    def embed(self, documents: Any) -> np.ndarray:
         """The mean vector of each document's words; zeros if it has none that we know."""
         from w2v_torch.inference.documents import document_vectors
+        from w2v_torch.reading.sources import read_documents
 
         if isinstance(documents, str):
             return np.asarray(document_vectors(self, [documents])[0])
-        return document_vectors(self, documents)
+        return document_vectors(self, read_documents(documents, self.data_settings, self.index))
 
     def using(self, side: str) -> "Vectors":
         """The same model, answering with its `input`, `output` or `sum` vectors."""
-        if side not in (*_SIDES, "sum") or "output.weight" not in self.weights:
-            raise W2VError("only a trained model has a choice of input, output or sum vectors")
-        inputs, outputs = self.weights["input.weight"], self.weights["output.weight"]
-        if self.subwords and side != "output":
-            inputs = self.subwords.bags(self.words).means(inputs)
-        vectors = inputs if side == "input" else outputs if side == "output" else inputs + outputs
-        settings = self.settings | {"model": self.settings["model"] | {"vectors": side}}
-        return replace(self, vectors=vectors, settings=settings)
+        raise W2VError("only a trained model has a choice of input, output or sum vectors")
 
     def context_probabilities(self, word: str) -> np.ndarray:
-        """P(context | word), in the order of `words`.
-
-        Negative sampling learns each context's odds against noise, so the noise is put back in.
-        """
-        model, at = self.model_settings, self.find(word)
-        if "output.weight" not in self.weights:
-            raise W2VError("P(context | word) needs a trained model, with its output vectors")
-        if at is None:
-            vector = self[word]
-        elif self.subwords:
-            rows = np.append(at, len(self) + self.subwords.rows([self.words[at]]).values)
-            vector = self.weights["input.weight"][rows].mean(axis=0)
-        else:
-            vector = self.weights["input.weight"][at]
-        scores = (self.weights["output.weight"] @ vector).astype(float)
-        if model.negatives and self.counts is not None:
-            scores += model.noise_exponent * np.log(self.counts.clip(min=1))
-        odds = np.exp(scores - scores.max())
-        return np.asarray(odds / odds.sum())
+        """P(context | word), in the order of `words`."""
+        raise W2VError("P(context | word) needs a trained model, with its output vectors")
 
     def topics(self, k: int = 10) -> list[Ranking]:
-        """For model=topics, each topic's likeliest words with P(word | topic)."""
-        check_k(k)
-        if "topic_words" not in self.weights:
-            raise W2VError("only model=topics has topics")
-        found = (best(topic, k) for topic in self.weights["topic_words"])
-        return [self._ranking(rows.tolist(), scores.tolist(), (), k) for rows, scores in found]
+        """Each topic's likeliest words, with P(word | topic)."""
+        raise W2VError("only model=topics has topics")
 
     def to_embedding(self, freeze: bool = False) -> "nn.Embedding":
         import torch
@@ -260,17 +276,18 @@ class Vectors(Saved):
     @cached_property
     def module(self) -> "nn.Module":
         """A copy of the trained module, or an `nn.Embedding` for vectors that have none."""
-        if "output.weight" not in self.weights:
-            return self.to_embedding()
         from w2v_torch.models import MODELS
 
-        model, extra = self.model_settings, {"subwords": self.subwords} if self.subwords else {}
-        module: nn.Module = self._filled(MODELS[model.name].build(self.words, model, **extra))
+        module: Any = self.to_embedding() if "output.weight" not in self.weights else None
+        if module is None:
+            model, extra = self.model_settings, {"subwords": self.subwords} if self.subwords else {}
+            module = self._filled(MODELS[model.name].build(self.words, model, **extra))
+        module.origin = Origin(self.words, self.counts, self.tokenizer, self.settings)
         return module
 
     def export(self, path: str | os.PathLike[str], format: str | None = None) -> None:
         """Write another tool's format: by default word2vec, binary if the name ends in `.bin`."""
-        from w2v_torch.inference.formats import export
+        from w2v_torch.inference.exporting import export
 
         export(self, Path(path).expanduser(), format)
 
@@ -289,7 +306,7 @@ class Vectors(Saved):
         if self.subwords:
             values["subwords"] = [self.subwords.min_n, self.subwords.max_n, self.subwords.buckets]
             arrays["subwords"] = self.subwords.used
-        return Checkpoint(self.kind, values, arrays)
+        return Checkpoint(self.checkpoint_kind, values, arrays)
 
     @classmethod
     def from_checkpoint(cls, checkpoint: Checkpoint) -> "Vectors":
@@ -307,31 +324,66 @@ class Vectors(Saved):
             subwords = Subwords(min_n, max_n, buckets, arrays.pop("subwords"))
         counts, tokenizer = arrays.pop("counts", None), Tokenizer.from_dict(values["tokenizer"])
         words, settings = values["words"], values["settings"]
-        return cls(words, vectors, counts, tokenizer, subwords, arrays, settings)
+        return cls(words, read_only(vectors), counts, tokenizer, subwords, arrays, settings)
+
+
+def read_only(table: Any) -> Any:
+    """Give up writing to a table, so that `Vectors` need not copy it."""
+    (table if isinstance(table, np.ndarray) else table.data).flags.writeable = False
+    return table
 
 
 def _as_words(words: Iterable[Any]) -> list[str]:
+    if isinstance(words, str) or hasattr(words, "columns"):
+        raise W2VError(f"expected a list of words, not a {type(words).__name__}")
     words = words if isinstance(words, list) else list(words)
     return words if set(map(type, words)) <= {str} else list(map(str, map(whole_text, words)))
 
 
 def _as_table(table: Any) -> Any:
-    """From an array, a tensor or an `nn.Embedding`. What may go on training is copied."""
+    """From an array, a tensor or an `nn.Embedding`. What may still change is copied."""
     if hasattr(table, "tocsr"):
         from scipy.sparse import csr_array
 
-        return csr_array(table, dtype=np.float32)
-    if isinstance(table, np.ndarray) and not hasattr(table.base, "detach"):
-        return table.astype(np.float32, copy=False)
+        table = table.tocsr()
+        table = csr_array(table, dtype=np.float32, copy=table.data.flags.writeable)
+        table.sum_duplicates()  # which SciPy would otherwise do in place, later
+        return read_only(table)
+    if isinstance(table, np.ndarray) and not table.flags.writeable:
+        return read_only(np.asarray(table, np.float32))
     if hasattr(table, "forward") and not hasattr(table, "weight"):
         raise W2VError("for a whole module, use Vectors.from_module(module, words)")
     table = table.weight if hasattr(table, "forward") else table
-    table = table.float().numpy(force=True) if hasattr(table, "detach") else table
-    return np.array(table, np.float32)
+    try:
+        return read_only(np.array(_untensored(table), np.float32, order="C"))
+    except (TypeError, ValueError):
+        raise W2VError("the vectors must be a table of numbers, with a row for each word") from None
+
+
+def _untensored(value: Any) -> Any:
+    if not hasattr(value, "detach"):
+        return value
+    return (value.float() if value.is_floating_point() else value).numpy(force=True)
+
+
+def _as_queries(queries: Any) -> list[Any]:
+    if not is_list(queries):
+        raise W2VError("most_similar_batch takes a list of queries; for one, use most_similar")
+    return list(queries.to_numpy() if hasattr(queries, "to_numpy") else queries)
 
 
 def _terms(query: Any) -> list[Any]:
+    """The words and the vectors of one side of a query. Whole numbers are items' IDs."""
     if isinstance(query, str):
         return [query]
-    is_vector = isinstance(query, np.ndarray) and query.dtype.kind == "f" and query.ndim == 1
-    return list(query) if hasattr(query, "__iter__") and not is_vector else [query]
+    if hasattr(query, "toarray"):
+        return list(query.toarray().reshape(-1, query.shape[-1]))
+    query = query.to_numpy() if hasattr(query, "to_numpy") else _untensored(query)
+    if not is_list(query):
+        return [query]
+    if isinstance(query, np.ndarray) and query.dtype.kind == "f" and query.ndim == 1:
+        return [query]
+    items = list(query)
+    if any(isinstance(item, float | np.floating) and item % 1 > 0 for item in items):
+        return [np.array(items, np.float32)]
+    return [term for item in items for term in _terms(item)]

@@ -1,0 +1,1 @@
+"""From any file or Python container to batches of named columns. `sources.py` is the way in."""

@@ -1,97 +1,96 @@
-"""Cells, and the columns of a header that a user's names stand for."""
+"""Batches of named columns, and the columns that a user's names stand for."""
 
 import re
-from collections.abc import Iterable, Sequence
-from functools import cache
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
 
 from w2v_torch.errors import W2VError
+from w2v_torch.reading.cells import Document, are_texts, as_document, items_of
 
-Cell = str | list[str]  # a list is of tokens, or of labels
-Row = list[Any]  # of cells
-Places = list[list[int]]  # for each wanted column, where it stands: several make one
-
-
-def cell_text(value: Any) -> str:
-    if isinstance(value, str):
-        return value
-    if isinstance(value, Iterable) and getattr(value, "ndim", True):
-        raise W2VError(f"expected text but found {type(value).__name__}: {value!r:.40}")
-    return "" if value is None or str(value) in ("nan", "<NA>", "NaT") else str(value)
+Column = tuple[str, list[Any]]  # a name, and a cell for each row
 
 
-def whole_text(value: Any) -> str:
-    """101.0 as `101`: workbooks keep every number as a float, and pandas IDs that have gaps."""
-    return cell_text(int(value) if isinstance(value, float) and value.is_integer() else value)
+@dataclass
+class Batch:
+    """Some rows of one source."""
+
+    where: object  # for messages
+    names: list[str]
+    columns: list[Any]  # lists, or arrays that become lists when they are first used
+    origin: Literal["table", "frame", "lines", "list"] = "table"
+    prose: str = ""  # in place of columns, a piece of a corpus that may end in mid-line
+
+    def __len__(self) -> int:
+        return len(self.columns[0]) if self.columns else 0
+
+    def cells(self, at: int) -> list[Any]:
+        column = self.columns[at]
+        if hasattr(column, "to_pylist"):  # Arrow
+            self.columns[at] = column.to_pylist()
+        elif not isinstance(column, list):
+            self.columns[at] = column.tolist() if hasattr(column, "tolist") else list(column)
+        return self.columns[at]
+
+    def texts(self, column: str, lists_are_tokens: bool = False) -> list[Document]:
+        """Each row's cell. The cells of `a+b` are joined by a tab."""
+        found = [self.cells(at) for at in find_places(self.names, column, self.where)]
+        if len(found) > 1:
+            return ["\t".join(items_of(cells)) for cells in zip(*found, strict=True)]
+        [cells] = found
+        return cells if are_texts(cells) else [as_document(c, lists_are_tokens) for c in cells]
+
+    def label_columns(self, column: str) -> list[Column]:
+        places = find_places(self.names, column, self.where, may_repeat=True)
+        return [(self.names[at], self.cells(at)) for at in places]
 
 
-def as_cell(value: Any) -> Cell:
-    if isinstance(value, str):
-        return value
-    return _flattened(value) if _is_list(value) else cell_text(value)
+def fold(name: str) -> str:
+    return " ".join(name.replace("_", " ").split()).casefold()
 
 
-def _is_list(value: Any) -> bool:
-    return isinstance(value, list | tuple | set | frozenset) or bool(getattr(value, "ndim", 0))
-
-
-def _flattened(value: Any) -> list[str]:
-    if not _is_list(value):
-        return [whole_text(value)]
-    items = [text for item in value for text in _flattened(item)]
-    return sorted(items) if isinstance(value, set | frozenset) else items
-
-
-def fold(name: Any) -> str:
-    return " ".join(str(name).replace("_", " ").split()).casefold()
-
-
-def matches(header: Sequence[Any], column: str) -> list[int]:
+def matches(names: Sequence[str], column: str) -> list[int]:
     """Where a name stands: as written, or else whatever its letter case or stray spaces."""
-    exact = [at for at, name in enumerate(header) if str(name) == column]
-    return exact or [at for at, name in enumerate(header) if fold(name) == fold(column)]
+    exact = [at for at, name in enumerate(names) if name == column]
+    return exact or [at for at, name in enumerate(names) if fold(name) == fold(column)]
 
 
-def parts(column: str, header: Sequence[Any] = ()) -> list[str]:
-    """`subject+body` names two columns, unless the header has one of that very name."""
+def parts(column: str, names: Sequence[str] = ()) -> list[str]:
+    """`subject+body` names two columns, unless one has that very name."""
     several = [part for part in re.split("[+,]", column) if part.strip()]
-    return several if len(several) > 1 and not matches(header, column) else [column]
+    return several if len(several) > 1 and not matches(names, column) else [column]
 
 
-def count_named(cells: Sequence[str], columns: Sequence[str]) -> int:
-    """How many of the wanted names a line has, which tells a header from other lines."""
-    return len(_names(*columns).intersection(map(fold, cells)))
+def missing(names: Sequence[str], columns: Sequence[str]) -> list[str]:
+    wanted = [part for column in columns for part in parts(column, names)]
+    return [part for part in wanted if not matches(names, part)]
 
 
-@cache
-def _names(*columns: str) -> frozenset[str]:
-    return frozenset(fold(name) for column in columns for name in (column, *parts(column)))
+def find_places(
+    names: Sequence[str], column: str, where: object, may_repeat: bool = False
+) -> list[int]:
+    """With `may_repeat`, a name stands for all that have it, also as pandas renames them: `a.1`."""
+    places = []
+    for part in parts(column, names):
+        found = matches(names, part)
+        if not found:
+            raise no_column(names, part, where)
+        if may_repeat:
+            renamed = re.compile(re.escape(names[found[0]]) + r"(\.\d+)?")
+            found = sorted({*found, *(at for at, n in enumerate(names) if renamed.fullmatch(n))})
+        elif len(found) > 1:
+            raise W2VError(f"{where} has more than one column {part!r}; rename one of them")
+        places += found
+    return places
 
 
-def find_columns(header: Sequence[Any], columns: Sequence[str], where: object) -> Places:
-    return [[_find(header, part, where) for part in parts(column, header)] for column in columns]
+def listed(names: Sequence[str], most: int = 12) -> str:
+    shown = [repr(name[:40]) for name in names if name]
+    return ", ".join(shown[:most] + ["..."] * (len(shown) > most)) or "none"
 
 
-def _find(header: Sequence[Any], column: str, where: object) -> int:
-    if len(found := matches(header, column)) == 1:
-        return found[0]
-    names = ", ".join(repr(str(name)[:40]) for name in header[:30] if name != "") or "none"
-    problem = "more than one column" if found else "no column"
-    message = f"{where} has {problem} {column!r}; the columns found are {names}"
+def no_column(names: Sequence[str], column: str, where: object, advice: str = "") -> W2VError:
+    message = f"{where} has no column {column!r}; the columns found are {listed(names, 30)}"
     if column in ("text", "label"):
         message += f"; choose with data.{column}_column= (after training, --{column}-column)"
-    if column == "text" and all(str(name).strip().isdecimal() for name in header):
-        message += ", or if the rows are items with no header, set data.tokenizer=items"
-    raise W2VError(message)
-
-
-def pick(cells: Any, places: Places) -> Row:
-    """Several columns give a tuple of their cells."""
-    return [cells[at[0]] if len(at) == 1 else tuple(cells[i] for i in at) for at in places]
-
-
-def as_text(cell: Cell | tuple[Cell, ...], keep_lists: bool) -> Cell:
-    """A tab separates tokens for every tokenizer."""
-    if isinstance(cell, str) or (keep_lists and isinstance(cell, list)):
-        return cell
-    return "\t".join(_flattened(cell))
+    return W2VError(message + advice)

@@ -1,98 +1,143 @@
-"""CSV and TSV as spreadsheets and scripts write them."""
+"""The body of a CSV or TSV file, which pyarrow parses.
+
+pyarrow lets a stray quote swallow the rows after it, so the quotes are checked first.
+"""
 
 import csv
 import re
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
+from w2v_torch.config import usable_cores
 from w2v_torch.errors import W2VError
+from w2v_torch.reading.columns import Batch
 from w2v_torch.reading.files import MAX_LINE
+from w2v_torch.threads import map_ahead
 
-DELIMITERS = "\t,;|"
-HEADER_SEARCH = 50  # lines of titles and notes that may stand above the header
-MAX_CELL_LINES = 10_000
-_TAB_CELL = re.compile(r'"((?:[^"]|"")*+)"(?=\t|\Z)|([^\t]*)')
-
-csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+_QUOTED = re.compile(r'"[^"]*+(?:""[^"]*+)*+"')
+_UNUSED = "\x1f"  # one column needs no separator, so any is a part of its text
 
 
-def split_line(line: str, delimiter: str) -> list[str]:
-    if '"' not in line:
-        return [cell.lstrip(" ") for cell in line.split(delimiter)] if line else []
-    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+@dataclass
+class DelimitedBody:
+    path: Path
+    names: list[str]
+    delimiter: str
+    line: int  # the number of the next one
 
+    def __post_init__(self) -> None:
+        self.is_tsv = self.delimiter == "\t"
+        if len(self.names) == 1:
+            self.delimiter = _UNUSED
 
-def read_delimited(
-    lines: Iterable[str], path: Path, rank_header: Callable[[list[str]], tuple[int, ...]]
-) -> Iterator[list[str]]:
-    """The header, then the rows. The header is the first line that `rank_header` likes best."""
-    lines = iter(lines)
-    top = list(islice(lines, HEADER_SEARCH))
-    if not top:
-        return
-    splits = [(at, one, split_line(line, one)) for at, line in enumerate(top) for one in DELIMITERS]
-    at, delimiter, header = max(splits, key=lambda split: rank_header(split[2]))
-    yield header
-    rest = chain(top[at + 1 :], lines)
-    if delimiter != "\t" and len(header) == 1 and ".csv" in path.name.lower():
-        delimiter = ","
-    rows = _tab_rows(rest, len(header)) if delimiter == "\t" else _csv_rows(rest, delimiter)
-    line = at + 2
-    try:
-        for row, used in rows:
-            if len(header) == 1:  # one column needs no separator, so any is part of its text
-                row = [delimiter.join(row)]
-            if len(row) > len(header) and "".join(row[len(header) :]).strip():
+    def batches(self, blocks: Iterable[str], passed_over: Counter[str]) -> Iterator[Batch]:
+        """`blocks` are of whole lines."""
+        for batch, short in map_ahead(self._parse, self._rows(blocks), usable_cores()):
+            passed_over["missing cells at the ends of rows"] += short
+            yield batch
+
+    def _rows(self, blocks: Iterable[str]) -> Iterator[tuple[str, int]]:
+        """Blocks of whole rows, each with the number of its first line."""
+        text, unfinished = "", 0
+        for block in chain(filter(None, blocks), [""]):
+            text += block
+            is_last = not block or len(text) > MAX_LINE
+            if len(text) < 2 * unfinished and not is_last:  # or a long row would take square time
+                continue
+            rows, used = self._with_plain_quotes(text, is_last)
+            if rows:
+                yield rows, self.line
+            self.line += rows.count("\n")
+            text = text[used:]
+            unfinished = len(text)
+
+    @cached_property
+    def _plain(self) -> re.Pattern[str]:
+        """Text up to the first quote that needs a closer look."""
+        edge = re.escape(self.delimiter) + r"\n"
+        quoted = r'"(?:[^"\t\n]++|"")*+"' if self.is_tsv else _QUOTED.pattern
+        inside = rf'(?<=[^{edge}{"" if self.is_tsv else " "}])"'
+        return re.compile(rf'[^"]*+(?:(?:(?<![^{edge}]){quoted}(?=[{edge}])|{inside})[^"]*+)*+')
+
+    def _with_plain_quotes(self, text: str, is_last: bool) -> tuple[str, int]:
+        """The whole rows at the start of `text`, quoted by the standard, and where they end."""
+        pieces, done, at = [], 0, 0
+        while (at := self._plain.match(text, at).end()) < len(text):  # type: ignore[union-attr]
+            line_start = text.rfind("\n", 0, at) + 1
+            start = max(line_start, text.rfind(self.delimiter, line_start, at) + 1)
+            if text[start:at].strip():  # in the middle of a cell
+                at += 1
+                continue
+            quoted = _QUOTED.match(text, at)
+            if not quoted and not is_last:  # it may close in the next block
+                return self._with_plain_quotes(text[:line_start], is_last)
+            end = self._cell_end(text, quoted.end() if quoted else at)
+            if quoted and self._encloses_a_cell(text, line_start, quoted.end(), end):
+                cell = quoted[0]
+            elif self.is_tsv or start < at:
+                end = self._cell_end(text, at)
+                cell = '"' + text[start:end].replace('"', '""') + '"'
+            else:
+                line = self.line + text.count("\n", 0, at)
                 raise W2VError(
-                    f"{path}, line {line}: {len(row)} cells under a header of {len(header)}; "
-                    f"put quotes around text that holds {delimiter!r}"
+                    f"{self.path}, line {line}: a quote is not closed properly; a quoted cell "
+                    'must end with its quote, and a quote inside it is written ""'
                 )
-            yield row
-            line = at + 2 + used
-    except csv.Error as error:
-        raise W2VError(f"{path}, line {line}: a quote is not closed properly ({error})") from None
+            pieces += [text[done:start], cell]
+            done = at = end
+        return "".join([*pieces, text[done:]]), len(text)
 
+    def _cell_end(self, text: str, at: int) -> int:
+        line_end = text.index("\n", at)
+        found = text.find(self.delimiter, at, line_end)
+        return line_end if found < 0 else found
 
-def _csv_rows(lines: Iterator[str], delimiter: str) -> Iterator[tuple[list[str], int]]:
-    ended = (line + "\n" for line in lines)
-    reader = csv.reader(ended, delimiter=delimiter, strict=True, skipinitialspace=True)
-    return ((row, reader.line_num) for row in reader)
+    def _encloses_a_cell(self, text: str, line_start: int, closed: int, end: int) -> bool:
+        """Scripts write TSV with no quoting, so there a quote never joins rows that are whole."""
+        if not self.is_tsv:
+            return not text[closed:end].strip()
+        lines = filter(None, text[line_start : text.index("\n", end)].split("\n"))
+        tabs = len(self.names) - 1
+        return closed == end and not (tabs and all(line.count("\t") == tabs for line in lines))
 
+    def _parse(self, block: tuple[str, int]) -> tuple[Batch, int]:
+        """The rows, and how many cells were missing at their ends."""
+        import pyarrow.csv
 
-def _split_tabs(text: str) -> list[str]:
-    """Cells, unquoted only where the quotes are as a spreadsheet writes them."""
-    cells, at = [], 0
-    while at <= len(text) and (cell := _TAB_CELL.match(text, at)):
-        cells.append(cell[2] if cell[1] is None else cell[1].replace('""', '"'))
-        at = cell.end() + 1
-    return cells
+        uneven = []
 
+        def set_aside(row: Any) -> str:
+            uneven.append(row)
+            return "skip"
 
-def _tab_rows(lines: Iterator[str], width: int) -> Iterator[tuple[list[str], int]]:
-    """Scripts write TSV with no quoting and spreadsheets with it, so a quote may be just text.
-
-    A quote joins lines only if it closes and they are not all whole rows by themselves.
-    """
-    ahead: deque[str] = deque()
-    used = 0
-    while (line := ahead.popleft() if ahead else next(lines, None)) is not None:
-        used += 1
-        if not line.startswith('"') and '\t"' not in line:
-            yield line.split("\t"), used
-            continue
-        row, parts, quotes = _split_tabs(line), [line], line.count('"')
-        while quotes % 2 and len(parts) < MAX_CELL_LINES:
-            if (following := ahead.popleft() if ahead else next(lines, None)) is None:
-                break
-            parts.append(following)
-            quotes += following.count('"')
-        tabs = [part.count("\t") for part in parts if part]
-        whole = width > 1 and all(count >= width - 1 for count in tabs)
-        if len(parts) > 1 and not whole:
-            joined = _split_tabs("\n".join(parts))
-            if len(joined) == width and quotes % 2 == 0 and joined != "\n".join(parts).split("\t"):
-                row, used, parts = joined, used + len(parts) - 1, parts[:1]
-        ahead.extendleft(reversed(parts[1:]))
-        yield (line.split("\t") if len(row) < width == line.count("\t") + 1 else row), used
+        data, keys = block[0].encode(), list(map(str, range(len(self.names))))
+        table = pyarrow.csv.read_csv(
+            pyarrow.py_buffer(data),
+            pyarrow.csv.ReadOptions(False, block_size=len(data) + 1, column_names=keys),
+            pyarrow.csv.ParseOptions(
+                self.delimiter,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            pyarrow.csv.ConvertOptions(False, dict.fromkeys(keys, pyarrow.string())),
+        )
+        batch, short = Batch(self.path, self.names, table.columns), 0
+        for row in uneven:
+            [cells] = csv.reader([row.text], delimiter=self.delimiter)
+            if "".join(cells[len(keys) :]).strip():
+                line = block[1] + block[0].count("\n", 0, f"\n{block[0]}".find(f"\n{row.text}\n"))
+                raise W2VError(
+                    f"{self.path}, line {line}: {len(cells)} cells in a table of {len(keys)} "
+                    f"columns; put quotes around text that holds {self.delimiter!r}"
+                )
+            absent = max(len(keys) - len(cells), 0)
+            short += absent if row.text.strip() else 0
+            for at, cell in enumerate(cells[: len(keys)] + [""] * absent):
+                batch.cells(at).insert(row.number - 1, cell)
+        return batch, short

@@ -7,6 +7,7 @@ import gzip
 import io
 import lzma
 import os
+import re
 import sys
 import zipfile
 import zlib
@@ -20,6 +21,13 @@ from w2v_torch.errors import W2VError
 BLOCK = 1 << 22  # bytes read, and characters tokenized, at a time
 MAX_LINE = 1 << 28  # characters in a row of a table; a corpus has no limit
 STDIN = Path("-")
+# What systems, editors and Spark leave beside the data.
+_LEFTOVER = re.compile(
+    r"(\.|~\$|__MACOSX|\$RECYCLE\.BIN|_(committed|started)_).*|.*(~|\.crc|:Zone\.Identifier)"
+    r"|_SUCCESS|_(common_|spark_)?metadata|_temporary|_delta_log|_\$folder\$|__pycache__"
+    r"|desktop\.ini|(eh)?thumbs\.db|Icon\r",
+    re.IGNORECASE,
+)
 
 
 def _open_zip(path: Path) -> Any:
@@ -67,7 +75,7 @@ def locate(path: str | os.PathLike[str]) -> Path:
 
 
 def _is_visible(relative: Path) -> bool:
-    return not any(part.startswith((".", "~$", "__MACOSX")) for part in relative.parts)
+    return not any(map(_LEFTOVER.fullmatch, relative.parts))
 
 
 def _files_under(folder: Path) -> list[Path]:
@@ -83,6 +91,7 @@ def find_files(path: str | os.PathLike[str]) -> list[Path]:
         matches = [place]
     else:
         matches = sorted(map(Path, glob.glob(str(place), recursive=True)))
+        matches = [match for match in matches if not _LEFTOVER.fullmatch(match.name)]
     if not matches:
         raise W2VError(f"no such file or folder: {os.fspath(path)}")
     files = [file for one in matches for file in (_files_under(one) if one.is_dir() else [one])]
@@ -111,7 +120,8 @@ def open_bytes(path: Path) -> Iterator[Any]:
 def read_text(path: Path, encoding: str = "utf-8") -> Iterator[str]:
     """The file's text, piece by piece, with `\\n` for every line ending and no byte-order mark."""
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
-    line, fix = 1, "set data.encoding= to the file's encoding, such as cp1252 or utf-16"
+    line = 1
+    fix = "set data.encoding= (after training, --encoding) to the file's, such as cp1252 or utf-16"
     with open_bytes(path) as file:
         while True:
             data = file.read1(BLOCK)
@@ -131,21 +141,20 @@ def read_text(path: Path, encoding: str = "utf-8") -> Iterator[str]:
                 return
 
 
-def line_batches(pieces: Iterable[str], path: Path) -> Iterator[list[str]]:
+def whole_lines(pieces: Iterable[str], path: Path) -> Iterator[str]:
     """The complete lines that have arrived so far, so that a pipe is answered at once."""
     unfinished: list[str] = []
     for piece in pieces:
-        *lines, rest = piece.split("\n")
-        if lines:
-            lines[0], unfinished = "".join([*unfinished, lines[0]]), []
-            yield lines
-        unfinished.append(rest)
+        end = piece.rfind("\n") + 1
+        if end:
+            yield "".join([*unfinished, piece[:end]])
+            unfinished = []
+        unfinished.append(piece[end:])
         if sum(map(len, unfinished)) > MAX_LINE:
             raise W2VError(f"{path} has a line of over {MAX_LINE:,} characters")
     if any(unfinished):
-        yield ["".join(unfinished)]
+        yield "".join([*unfinished, "\n"])
 
 
-def read_lines(path: Path, encoding: str = "utf-8") -> Iterator[str]:
-    for lines in line_batches(read_text(path, encoding), path):
-        yield from lines
+def line_batches(pieces: Iterable[str], path: Path) -> Iterator[list[str]]:
+    return (text.split("\n")[:-1] for text in whole_lines(pieces, path))

@@ -1,190 +1,145 @@
-"""The one way of reading input: from a path, texts, token lists or a DataFrame to documents."""
+"""The one way of reading input: from any file or Python container to batches of named columns.
+
+Every row is in a batch, or is counted in the log with the reason.
+"""
 
 import logging
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+import re
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from w2v_torch.config import DataSettings
 from w2v_torch.errors import W2VError
-from w2v_torch.reading import files, tables
-from w2v_torch.reading.columns import Row, as_text, count_named
-from w2v_torch.reading.delimited import DELIMITERS, split_line
-from w2v_torch.text.blocks import Block, document_blocks, regrouped
-from w2v_torch.text.tokenizer import Tokenizer
+from w2v_torch.reading import files
+from w2v_torch.reading.binary_tables import WORKBOOK_SUFFIXES, read_parquet, read_workbook
+from w2v_torch.reading.cells import Document
+from w2v_torch.reading.columns import Batch, find_places, listed, matches, missing
+from w2v_torch.reading.containers import read_container
+from w2v_torch.reading.folders import folder_labels, partitions
+from w2v_torch.reading.records import read_json
+from w2v_torch.reading.text_files import DELIMITED_SUFFIXES, JSON_SUFFIXES, TextFile
 
 log = logging.getLogger(__name__)
 
-LABEL_PREFIX = "__label__"
 Source = str | os.PathLike[str] | Iterable[Any]
+TABLE_SUFFIXES = (*DELIMITED_SUFFIXES, *JSON_SUFFIXES, *WORKBOOK_SUFFIXES, ".parquet")
+_NOTES = re.compile(r"(readme|licen[cs]e)(\.(md|txt|rst))?", re.IGNORECASE)
 
 
 @dataclass
-class Tally:
-    """What a run read and what it left out."""
+class Wanted:
+    """What a caller wants of a source, beside each row's text."""
 
-    rows: int = 0
-    rows_dropped: int = 0
-    tokens: int = 0
-    tokens_dropped: int = 0
-
-    def report(self, aloud: bool = True) -> None:
-        """`aloud` makes dropped rows a warning, which Python callers see too."""
-        message = f"read {self.rows:,} rows and {self.tokens:,} tokens; "
-        message += f"dropped {self.rows_dropped:,} empty or incomplete rows "
-        message += f"and {self.tokens_dropped:,} rare or overlong tokens"
-        log.log(logging.WARNING if self.rows_dropped and aloud else logging.INFO, message)
+    labels: bool = False
+    others: Sequence[str] = ()  # more columns, by name
+    every_column: bool = False  # also those that a format could leave unread
+    corpus: bool = False  # plain text comes as `Batch.prose`, and a file is never one row
+    tokens: Container[str] = ()  # known to be single ones, although they may hold spaces
 
 
 def is_path(source: object) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
-def is_frame(source: object) -> bool:
-    return hasattr(source, "columns")
-
-
-def column_names(data: DataSettings, labelled: bool) -> list[str]:
-    """The columns to read: the text, its pair if it has one, then the label if it is wanted."""
-    names = [data.text_column or "text", *filter(None, [data.pair_column])]
-    return [*names, data.label_column or "label"] if labelled else names
-
-
-def read_rows(
-    source: Any,
-    data: DataSettings,
-    labelled: bool,
-    whole_files: bool = True,
-    also: Sequence[str] = (),
-) -> Iterator[list[Row]]:
-    """Batches of rows with the cells of `column_names` and `also`, from a path or a DataFrame.
-
-    With `whole_files`, each text file in a folder of folders is one row, labelled by its folder.
-    """
-    columns = [*column_names(data, labelled), *also]
-    if is_frame(source):
-        yield from _in_batches(tables.frame_rows(source, columns), data)
-        return
-    paths, root = files.find_files(source), files.locate(source)
-    subfolders = {path.relative_to(root).parts[0] for path in paths if root in path.parent.parents}
-    by_folder = whole_files and len(subfolders) > (0 if labelled else 1)
-    for path in paths:
-        rows, text = _open(path, data, columns)
-        if rows is not None:
-            yield from _in_batches(rows, data)
-        elif by_folder and not data.pair_column and not also:
-            label = path.relative_to(root).parts[0] if path.parent != root else ""
-            yield [["".join(text), label][: len(columns)]]
-        elif len(columns) > 1:
-            lines = chain.from_iterable(files.line_batches(text, path))
-            yield from _in_batches(tables.parse_table(lines, path, columns), data)
-        else:
-            yield from ([[line] for line in lines] for lines in files.line_batches(text, path))
-
-
-def read_documents(source: Any, data: DataSettings) -> Iterable[Any]:
-    """Each row's text, whole."""
-    if not is_path(source) and not is_frame(source):
-        return list(source)
-    return (row[0] for batch in read_rows(source, data, False, whole_files=False) for row in batch)
-
-
-def read_blocks(source: Any, data: DataSettings) -> Iterator[Block]:
-    """A corpus, a few megabytes at a time. A block of text may end in the middle of a line."""
-    if is_frame(source):
-        rows = tables.frame_rows(source, column_names(data, labelled=False))
-        source = (as_text(row[0], keep_lists=True) for row in rows)
-    if not is_path(source):
-        if not isinstance(source, Iterable):
-            raise W2VError(f"expected a path, texts or token lists, not {type(source).__name__}")
-        return document_blocks(source)
-    pieces = chain.from_iterable(_corpus_text(path, data) for path in files.find_files(source))
-    return regrouped(pieces, ",;" if data.tokenizer == "items" else " \t")
-
-
-def _in_batches(rows: Iterable[Row], data: DataSettings) -> Iterator[list[Row]]:
-    """To `words`, a list in a text's place is of sentences. To the others it is of tokens."""
-    batch, size = [], 0
-    texts, keep_lists = range(len(column_names(data, labelled=False))), data.tokenizer != "words"
-    for row in rows:
-        for at in texts:
-            if not isinstance(row[at], str):
-                row[at] = as_text(row[at], keep_lists)
-        batch.append(row)
-        size += len(row[0]) + 100
-        if size > files.BLOCK:
+def read_batches(source: Any, data: DataSettings, wanted: Wanted) -> Iterator[Batch]:
+    columns = [*data.text_columns, *([data.labels] if wanted.labels else []), *wanted.others]
+    if is_path(source):
+        batches = _Files(data, wanted, columns).read(source)
+    else:
+        batches = read_container(source, data, columns, wanted.tokens)
+    has_told = wanted.every_column
+    for batch in batches:
+        if batch.origin in ("table", "frame") and not has_told:
+            used = [at for c in columns for at in find_places(batch.names, c, batch.where, True)]
+            log.info(f"{batch.where}: reading {listed([batch.names[at] for at in used])}")
+            has_told = True
+        if len(batch) or batch.prose:
             yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
 
 
-def _open(
-    path: Path, data: DataSettings, columns: list[str]
-) -> tuple[Iterator[Row] | None, Iterator[str]]:
-    """The file's rows if it has columns, else its text."""
-    if files.suffix(path) in tables.TABLE_SUFFIXES and not _is_bare_items(path, data):
-        return tables.read_table(path, columns, data.encoding), iter(())
-    text = files.read_text(path, data.encoding)
-    start = next(text, "")
-    text = chain([start], text)
-    first = start[:10_000].lstrip().partition("\n")[0]
-    lines = chain.from_iterable(files.line_batches(text, path))
-    is_fasttext = any(word.startswith(LABEL_PREFIX) for word in first.split())
-    if is_fasttext and columns[1:] in ([], [data.label_column or "label"]):
-        return (_fasttext_row(line)[: len(columns)] for line in lines if line.strip()), text
-    if _is_header(first, data):
-        return tables.parse_table(lines, path, columns), text
-    return None, text
+def documents_in(batch: Batch, column: str, data: DataSettings, of_words: bool) -> list[Document]:
+    """To `words`, a list in a table is of sentences, except in a frame for a model `of_words`."""
+    in_memory = ("list", "frame") if of_words else ("list",)
+    return batch.texts(column, data.tokenizer != "words" or batch.origin in in_memory)
 
 
-def _is_header(line: str, data: DataSettings) -> bool:
-    """A file with no table suffix is a table if its first line names two of the columns."""
-    columns, needed = column_names(data, labelled=True), 1 if data.text_column else 2
-    splits = (split_line(line, one) for one in DELIMITERS)
-    return any(len(cells) > 1 and count_named(cells, columns) >= needed for cells in splits)
+def read_documents(source: Any, data: DataSettings, tokens: Container[str] = ()) -> list[Document]:
+    """Each row's text, for a model of words."""
+    batches = read_batches(source, data, Wanted(tokens=tokens))
+    return list(chain.from_iterable(documents_in(b, data.text, data, True) for b in batches))
 
 
-def _is_bare_items(path: Path, data: DataSettings) -> bool:
-    """Whether each row of a CSV is a list of items. A header's names would not come again."""
-    is_delimited = files.suffix(path) in (".csv", ".tsv")
-    if data.tokenizer != "items" or data.text_column or not is_delimited:
-        return False
-    lines = next(files.read_text(path, data.encoding), "").split("\n")[:5_000]
-    rows = list(map(Tokenizer("items", lowercase=False).split, lines))
-    at = next((at for at, cells in enumerate(rows) if len(cells) > 1), 0)  # below any title
-    if any(count_named(cells, ["text"]) for cells in rows[: at + 1]):
-        return False
-    has_index = lines[at].startswith(tuple(DELIMITERS))  # as pandas writes by default
-    if has_index or set(rows[at]).isdisjoint(chain.from_iterable(rows[at + 1 :])):
-        raise W2VError(
-            f"{path}, line {at + 1}: {lines[at][:60]!r} may be a header; if so, name the column "
-            "with data.text_column=, and if not, rename the file to .txt"
-        )
-    return True
+@dataclass
+class _Files:
+    data: DataSettings
+    wanted: Wanted
+    columns: list[str]
+    passed_over: Counter[str] = field(default_factory=Counter)
+
+    def read(self, source: str | os.PathLike[str]) -> Iterator[Batch]:
+        paths, root = files.find_files(source), files.locate(source)
+        if root.is_dir() and any(files.suffix(path) in TABLE_SUFFIXES for path in paths):
+            notes = [path for path in paths if _NOTES.fullmatch(path.name)]
+            self.passed_over.update(f"file {path.name}" for path in notes)
+            paths = [path for path in paths if path not in notes]
+        if len(paths) > 1:
+            log.info(f"reading {len(paths):,} files: {listed([path.name for path in paths], 4)}")
+        classes = self._classes(root, paths)
+        for path in paths:
+            constants = partitions(path)
+            columns = self.columns[:1] + missing(list(constants), self.columns[1:])
+            columns = columns if constants else self.columns
+            for batch in self._read_file(path, columns, classes.get(path)):
+                added = [name for name in constants if not matches(batch.names, name)]
+                batch.columns += [[constants[name]] * len(batch) for name in added]
+                batch.names = batch.names + added
+                yield batch
+        if counts := [f"{n:,} {reason}" for reason, n in self.passed_over.items() if n]:
+            log.warning(f"{os.fspath(source)}: passed over {'; '.join(counts)}")
+
+    def _classes(self, root: Path, paths: list[Path]) -> dict[Path, str]:
+        """In a folder of folders, each text file is one row, and its folder is its label."""
+        texts = [path for path in paths if files.suffix(path) not in TABLE_SUFFIXES]
+        tops = {path.relative_to(root).parts[0] for path in texts if root in path.parent.parents}
+        if self.wanted.corpus or len(tops) < (1 if self.wanted.labels else 2):
+            return {}
+        if not self.wanted.labels:
+            return dict.fromkeys(texts, "")
+        return folder_labels(root, texts, self.data.label_column)
+
+    def _read_file(self, path: Path, columns: list[str], label: str | None) -> Iterable[Batch]:
+        data, wanted, suffix = self.data, self.wanted, files.suffix(path)
+        named = [] if wanted.every_column else columns
+        if suffix in WORKBOOK_SUFFIXES:
+            return read_workbook(path, columns, data.header, self.passed_over)
+        if suffix == ".parquet":
+            return read_parquet(path, named)
+        file, names = TextFile(path, data), [data.text, data.labels]
+        if suffix in JSON_SUFFIXES or (label is None and file.is_json()):
+            return read_json(file.blocks(), path, named)
+        if file.is_fasttext() and not missing(names, columns):
+            return file.fasttext(names, self.passed_over)
+        if label is not None and not missing(names, columns) and not file.is_table(data.text):
+            return [Batch(path, names, [["".join(file.pieces)], [label]], "lines")]
+        is_named = wanted.corpus and data.text_column and data.header is not False
+        if len(columns) > 1 or is_named or file.is_table(data.text):
+            return file.table(columns, self.passed_over)
+        if data.header is False and data.text_column and wanted.corpus:
+            raise W2VError(f"{path} has no columns, so data.text_column does not apply")
+        if wanted.corpus:
+            return _prose(file)
+        lines = files.line_batches(file.pieces, path)
+        return (Batch(path, [data.text], [some], "lines") for some in lines)
 
 
-def _fasttext_row(line: str) -> Row:
-    words = line.split()
-    labels = [word.removeprefix(LABEL_PREFIX) for word in words if word.startswith(LABEL_PREFIX)]
-    text = " ".join([word for word in words if not word.startswith(LABEL_PREFIX)])
-    return [text, labels]
-
-
-def _corpus_text(path: Path, data: DataSettings) -> Iterator[Block]:
-    columns = column_names(data, labelled=False)
-    rows, text = _open(path, data, columns)
-    if rows is None and data.text_column:
-        lines = chain.from_iterable(files.line_batches(text, path))
-        rows = tables.parse_table(lines, path, columns)
-    if rows is not None:
-        yield from document_blocks(row[0] for batch in _in_batches(rows, data) for row in batch)
-        return
-    last = "\n"
-    for last in text:
-        yield last
-    if not last.endswith("\n"):
-        yield "\n"
+def _prose(file: TextFile) -> Iterator[Batch]:
+    last = ""
+    for last in file.pieces:
+        yield Batch(file.path, [], [], "lines", prose=last)
+    if last and not last.endswith("\n"):
+        yield Batch(file.path, [], [], "lines", prose="\n")

@@ -12,8 +12,9 @@ from zlib_ng.zlib_ng import crc32
 
 from w2v_torch.errors import W2VError
 from w2v_torch.storage.atomic import replacing
+from w2v_torch.storage.migration import from_version_1
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE_NAME = "model.safetensors"
 _MANIFEST = "manifest"
 
@@ -39,7 +40,7 @@ class Checkpoint:
         manifest = np.frombuffer(json.dumps(self._manifest()).encode("ascii"), np.uint8)
         arrays = self._all_arrays() | {_MANIFEST: manifest}
         with replacing(path) as temporary:
-            save_file(arrays, temporary, {"w2v_torch": f"{FORMAT_VERSION} {_checksum(arrays)}"})
+            save_file(arrays, temporary, {"w2v_torch": f"{FORMAT_VERSION} {_checksum(arrays, FORMAT_VERSION)}"})
 
 
 def is_checkpoint(start: bytes) -> bool:
@@ -52,26 +53,30 @@ def load_checkpoint(path: Path) -> Checkpoint:
             version, _, checksum = (file.metadata() or {}).get("w2v_torch", "").partition(" ")
             if not version.isdecimal():
                 raise W2VError(f"{path} is not a w2v_torch checkpoint, or it is damaged")
-            if int(version) != FORMAT_VERSION:
+            if not 1 <= int(version) <= FORMAT_VERSION:
                 raise W2VError(f"{path} has format version {version}; upgrade w2v_torch to read it")
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except (SafetensorError, OSError, TypeError) as error:
         raise W2VError(f"{path} is damaged or cut short: {error}") from None
-    if checksum != _checksum(arrays):
+    if checksum != _checksum(arrays, int(version)):
         raise W2VError(f"{path} is damaged: its checksum does not match")
-    return _assemble(json.loads(arrays.pop(_MANIFEST).tobytes()), arrays)
+    return _assemble(json.loads(arrays.pop(_MANIFEST).tobytes()), arrays, int(version))
 
 
-def _assemble(manifest: dict[str, Any], arrays: dict[str, np.ndarray]) -> Checkpoint:
+def _assemble(manifest: dict[str, Any], arrays: dict[str, np.ndarray], version: int) -> Checkpoint:
     parts = {}
     for prefix, part in manifest["parts"].items():
         names = [name for name in arrays if name.startswith(f"{prefix}/")]
-        parts[prefix] = _assemble(part, {n.partition("/")[2]: arrays.pop(n) for n in names})
-    return Checkpoint(manifest["kind"], manifest["values"], arrays, parts)
+        own = {name.partition("/")[2]: arrays.pop(name) for name in names}
+        parts[prefix] = _assemble(part, own, version)
+    kind, values = manifest["kind"], manifest["values"]
+    if version == 1:
+        kind = from_version_1(kind, values, arrays)
+    return Checkpoint(kind, values, arrays, parts)
 
 
-def _checksum(arrays: dict[str, np.ndarray]) -> str:
-    crc = 0
+def _checksum(arrays: dict[str, np.ndarray], version: int) -> str:
+    crc = version - 1  # so that a damaged version shows too
     for name, array in sorted(arrays.items()):
         crc = crc32(f"{name} {array.dtype} {list(array.shape)}".encode(), crc)
         crc = crc32(array.reshape(-1).view(np.uint8).data, crc)

@@ -13,10 +13,13 @@ from zlib_ng.zlib_ng import crc32
 
 from w2v_torch.config import DataSettings
 from w2v_torch.errors import W2VError
-from w2v_torch.reading.sources import Source, Tally, is_path, read_blocks
-from w2v_torch.text.phrases import END, Phrases, find_phrases
+from w2v_torch.reading.sources import Source, is_path
+from w2v_torch.text.blocks import corpus_blocks
+from w2v_torch.text.tally import Tally
+from w2v_torch.text.ids import DROPPED, END
+from w2v_torch.text.phrases import Phrases, find_phrases
 from w2v_torch.text.tokenizer import Tokenizer
-from w2v_torch.text.tokens import DROPPED, BlockReader
+from w2v_torch.text.tokens import BlockReader
 
 _SLAB = 1 << 21  # ids handled at a time
 
@@ -38,7 +41,7 @@ class Corpus:
         if len(self.ids) == 2 * self.size:  # an END after every word
             raise W2VError(
                 f"no line has two words that were kept (one is {self.words[0][:40]!r}), so no word "
-                "has a context; put each sentence or basket on one line"
+                "has a context; put each sentence or basket on one line, or set data.group_column="
             )
 
 
@@ -51,18 +54,19 @@ def encode_corpus(
     data: DataSettings,
     threads: int = 1,
     *,
-    phrases: tuple[tuple[str, str], ...] = (),
+    tokenizer: Tokenizer | None = None,
     known: Sequence[str] = (),
     unknown: str | None = None,
 ) -> Corpus:
     """`known` words keep their ids however rare. Other rare ones become `unknown`, or vanish."""
-    tokenizer = replace(Tokenizer.from_settings(data), phrases=phrases)
+    tokenizer = tokenizer or Tokenizer.from_settings(data)
     tally, reader = Tally(), BlockReader(tokenizer)
     index = reader.index
     for word in known:
         index[word]
-    with tempfile.TemporaryFile() as file:
-        counts, tally.rows = _write(file, reader.read(read_blocks(source, data), threads), index)
+    with tempfile.TemporaryFile(buffering=0) as file:
+        blocks = corpus_blocks(source, data, tokenizer.separators)
+        counts, tally.rows = _write(file, reader.read(blocks, threads), index)
         tally.tokens, tally.tokens_dropped = int(counts.sum()) + reader.overlong, reader.overlong
         if not counts.any():
             raise W2VError(f"{source if is_path(source) else 'the corpus'} holds no words")
@@ -77,7 +81,7 @@ def encode_corpus(
 
         types = list(index)
         new = np.flatnonzero(counts[len(known) :] >= min_count) + len(known)
-        kept = np.append(np.arange(len(known)), new[np.argsort(-counts[new], kind="stable")])
+        kept = np.append(np.arange(len(known)), commonest_first(new, counts, types))
         if not counts[kept].any():
             raise W2VError(
                 f"every word occurs under {min_count} times; set data.min_count={counts.max()} "
@@ -96,6 +100,12 @@ def encode_corpus(
     return Corpus(words, counts, ids, tokenizer, tally, crc32(ids.data, spelling))
 
 
+def commonest_first(chosen: np.ndarray, counts: np.ndarray, types: list[str]) -> np.ndarray:
+    """Ties are in the order of their spelling, so that the vocabulary does not retell the text."""
+    spelled = np.array(sorted(chosen.tolist(), key=types.__getitem__), int)
+    return spelled[np.argsort(-counts[spelled], kind="stable")]
+
+
 def _check_separators(ids: np.ndarray, types: Iterable[str], tokenizer: Tokenizer) -> None:
     """Refuse lists of items that the tokenizer has not taken apart, or not cleanly."""
     words, is_word = list(islice(types, int(ids.max()) + 1)), ids != END
@@ -110,7 +120,10 @@ def _check_separators(ids: np.ndarray, types: Iterable[str], tokenizer: Tokenize
     marked = list(filter(re.compile(mark).search, map(words.__getitem__, suspects.tolist())))
     if len(marked) > enough * len(suspects):
         example = marked[0][:40]
-        raise W2VError(f"many tokens look like {example!r}; for items, set data.tokenizer={fix}")
+        raise W2VError(
+            f"many tokens look like {example!r}; for lists of items, set data.tokenizer={fix}, "
+            "and for one item of an order in each row, data.group_column="
+        )
 
 
 def _write(
@@ -122,10 +135,21 @@ def _write(
         found = np.bincount(ids + 1, minlength=len(types) + 1)
         found[: len(counts)] += counts
         file.seek(size)
-        counts, size = found, size + file.write(ids.data)
+        _write_all(file, memoryview(ids.view(np.uint8)))
+        counts, size = found, size + ids.nbytes
     file.truncate(size)
-    file.flush()
     return counts[1:], int(counts[0])
+
+
+def _write_all(file: IO[bytes], data: memoryview) -> None:
+    try:
+        while data:
+            data = data[file.write(data) :]
+    except OSError as error:
+        raise W2VError(
+            f"cannot write the encoded corpus in {tempfile.gettempdir()}: {error.strerror}; "
+            "set TMPDIR to a folder with room for 4 bytes a token"
+        ) from None
 
 
 def _slabs(file: IO[bytes]) -> Iterator[np.ndarray]:

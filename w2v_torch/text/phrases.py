@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-END = -1  # follows each document in an array of token ids
+from w2v_torch.text.ids import END
+
 MIN_NPMI = 0.5
 MIN_PAIR_COUNT = 5
 MAX_PAIRS = 20_000_000  # counted at once; beyond that the rarest are forgotten
@@ -36,7 +37,8 @@ def find_phrases(
     keys, joint = keys[together >= min_count], together[together >= min_count] / counts.sum()
     first, second, share = keys >> 32, keys & 0xFFFFFFFF, counts / counts.sum()
     chosen = np.log(joint / share[first] / share[second]) / -np.log(joint) >= MIN_NPMI
-    return tuple((types[a], types[b]) for a, b in zip(first[chosen], second[chosen], strict=True))
+    pairs = zip(first[chosen], second[chosen], strict=True)
+    return tuple(sorted((types[a], types[b]) for a, b in pairs))
 
 
 class Phrases:

@@ -3,8 +3,7 @@
 import numpy as np
 
 from w2v_torch.jit import jit
-
-_MIX = np.uint64(0x9E3779B97F4A7C15)
+from w2v_torch.text.hashing import find_slot, mix
 
 
 class Pieces:
@@ -13,7 +12,7 @@ class Pieces:
     def __init__(self, room: int) -> None:
         self.room, self.size = room, 0
         self.table = np.zeros(2 << room.bit_length(), np.int32)
-        self.hashes = np.empty(room + 1, np.uint64)
+        self.hashes = np.empty(room, np.uint64)
 
     def number(self, data: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each piece's number, with 0 for a line break; and the new pieces, one on each line.
@@ -39,15 +38,13 @@ def _number(
     code = np.uint64(0)
     for at, byte in enumerate(data):
         if byte > 32:
-            code = (code ^ (code >> np.uint64(32)) ^ np.uint64(byte)) * _MIX
+            code = mix(code, byte)
             continue
         if at > start:
-            slot = np.int64((code >> np.uint64(32)) * np.uint64(len(table)) >> np.uint64(32))
-            while table[slot] and hashes[table[slot]] != code:
-                slot = (slot + 1) & (len(table) - 1)
+            slot = find_slot(table, hashes, code)
             if not table[slot]:
-                known += 1
-                table[slot], hashes[known] = known, code
+                hashes[known] = code
+                table[slot] = known = known + 1
                 for i in range(start, at):
                     new[size + i - start] = data[i]
                 size += at - start + 1

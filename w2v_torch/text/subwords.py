@@ -9,6 +9,7 @@ from itertools import accumulate
 import numpy as np
 
 from w2v_torch.jit import inline, jit
+from w2v_torch.text.hashing import MIX, mix
 from w2v_torch.text.ragged import Ragged
 
 END_OF_LINE = "</s>"  # fastText's own token, which has no n-grams
@@ -38,6 +39,11 @@ def hash_words(words: Sequence[str]) -> np.ndarray:
     return np.asarray(_hash_whole(*_as_bytes(words)))
 
 
+def word_codes(words: Sequence[str]) -> np.ndarray:
+    """A 64-bit hash of each word, and last, where `END` finds it, one for a document's edge."""
+    return np.asarray(_codes(*_as_bytes(words)))
+
+
 def _as_bytes(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """The texts' bytes, signed as fastText reads them, and where each text ends."""
     try:
@@ -63,6 +69,17 @@ def _hash_whole(data: np.ndarray, ends: np.ndarray) -> np.ndarray:
             code = _fnv(code, byte)
         hashes[word], start = code, end
     return hashes
+
+
+@jit
+def _codes(data: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    codes, start = np.ones(len(ends) + 1, np.uint64), 0
+    for word, end in enumerate(ends):
+        code = MIX
+        for byte in data[start:end]:
+            code = mix(code, np.uint8(byte))
+        codes[word], start = mix(code, 0), end
+    return codes
 
 
 @jit

@@ -4,7 +4,7 @@ Text repeats itself, so a compiled loop finds the distinct pieces between white 
 tokenizer's pattern runs once for each of those.
 """
 
-import math
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,15 +14,16 @@ from typing import Any
 import numpy as np
 
 from w2v_torch.errors import W2VError
-from w2v_torch.reading.columns import whole_text
+from w2v_torch.reading.cells import Document, whole_text
 from w2v_torch.text.blocks import Block, document_blocks
-from w2v_torch.text.phrases import END, Phrases
+from w2v_torch.text.ids import DROPPED, END
+from w2v_torch.text.phrases import Phrases
 from w2v_torch.text.pieces import Pieces, find_pieces
 from w2v_torch.text.ragged import Ragged
-from w2v_torch.text.tokenizer import MAX_TOKEN, Tokenizer
+from w2v_torch.text.splitting import MAX_TOKEN, Splitter
+from w2v_torch.text.subwords import word_codes
 from w2v_torch.threads import map_ahead
 
-DROPPED = END - 1
 _SHORT = 2_000  # characters; so little text has few repeats to find
 _MEMORY = 32  # blocks' worth of distinct pieces that are remembered
 _MOST_PIECES = (1 << 21) - 1
@@ -47,14 +48,14 @@ class Tokens:
         ends = np.flatnonzero(self.ids == END)
         return Ragged(np.append(0, ends + 1), self.ids)
 
-    def sample(self, share: float) -> "Tokens":
-        """That share of the documents, always the same ones."""
-        if share >= 1:
-            return self
-        documents = self.documents()
-        size = len(documents.lengths)
-        chosen = np.random.default_rng(0).choice(size, math.ceil(share * size), replace=False)
-        return Tokens(documents.concatenate(np.sort(chosen)), self.types)
+    def of_documents(self, chosen: np.ndarray) -> "Tokens":
+        return Tokens(self.documents().concatenate(chosen), self.types)
+
+    def text_keys(self) -> np.ndarray:
+        """The same for texts with the same tokens, whatever their order and their punctuation."""
+        codes = word_codes(self.types)
+        codes[[len(t) == 1 and unicodedata.category(t)[0] == "P" for t in self.types] + [True]] = 0
+        return np.add.reduceat(codes[self.ids], self.documents().offsets[:-1])
 
     def slabs(self, size: int) -> list[np.ndarray]:
         """The ids, in runs of whole documents with about `size` tokens."""
@@ -70,9 +71,9 @@ def numbering() -> defaultdict[Any, int]:
     return defaultdict(count().__next__)
 
 
-def tokenize(documents: Iterable[Any], tokenizer: Tokenizer, threads: int = 1) -> Tokens:
+def tokenize(documents: Iterable[Document], tokenizer: Splitter, threads: int = 1) -> Tokens:
     """Texts, or lists of tokens to be taken as they are."""
-    blocks = document_blocks(documents)
+    blocks = document_blocks(documents, tokenizer.separators)
     first = list(islice(blocks, 2))
     if len(first) == 1 and not _has_pieces(first[0], tokenizer):
         tokens = _split_directly(first[0], tokenizer)
@@ -86,7 +87,7 @@ def tokenize(documents: Iterable[Any], tokenizer: Tokenizer, threads: int = 1) -
 class BlockReader:
     """Turns the blocks of one text into ids, which `index` gives out as new tokens appear."""
 
-    def __init__(self, tokenizer: Tokenizer) -> None:
+    def __init__(self, tokenizer: Splitter) -> None:
         self.tokenizer, self.index, self.overlong = tokenizer, numbering(), 0
         self._forget(room=0)
 
@@ -124,7 +125,7 @@ class BlockReader:
         return self.piece_tokens.concatenate(np.append(np.int32(0), numbers[::2]).take(pieces))
 
 
-def join_phrases(tokens: Tokens, tokenizer: Tokenizer) -> Tokens:
+def join_phrases(tokens: Tokens, tokenizer: Splitter) -> Tokens:
     if not tokenizer.phrases:
         return tokens
     index = numbering()
@@ -136,12 +137,12 @@ def _all_fit(tokens: Tokens) -> bool:
     return max(map(len, tokens.types), default=0) <= MAX_TOKEN
 
 
-def _has_pieces(block: Block, tokenizer: Tokenizer) -> bool:
+def _has_pieces(block: Block, tokenizer: Splitter) -> bool:
     """Whether it pays to look for repeats. An item may hold spaces, so it is no piece."""
     return isinstance(block, str) and len(block) > _SHORT and tokenizer.kind != "items"
 
 
-def _split_directly(block: Block, tokenizer: Tokenizer) -> Tokens:
+def _split_directly(block: Block, tokenizer: Splitter) -> Tokens:
     if not isinstance(block, str):
         return _number_lists(block)
     tokens, index = tokenizer.split(block), numbering()

@@ -6,7 +6,7 @@ first n - 1 words in the level before. A sentence is padded with a start and an 
 
 import numpy as np
 
-from w2v_torch.text.phrases import END
+from w2v_torch.text.ids import END
 
 
 def pad_sentences(ids: np.ndarray, start: int, end: int) -> np.ndarray:

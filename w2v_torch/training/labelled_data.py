@@ -8,18 +8,22 @@ import numpy as np
 import torch
 from zlib_ng.zlib_ng import crc32
 
-from w2v_torch.config import ModelSettings, Settings
-from w2v_torch.errors import W2VError, did_you_mean
+from w2v_torch.config import DataSettings, ModelSettings, Settings
+from w2v_torch.errors import W2VError
 from w2v_torch.features.encoder import Encoder
 from w2v_torch.features.featurizer import Embedder, Featurizer
 from w2v_torch.inference.classifier import Classifier
 from w2v_torch.inference.loading import load
 from w2v_torch.inference.vectors import Vectors
 from w2v_torch.models import LinearClassifier
-from w2v_torch.reading.label_sets import choose_labels, label_ids, shares_of
-from w2v_torch.reading.labelled import Examples, demo_examples, read_examples
-from w2v_torch.reading.sources import Tally
-from w2v_torch.text.phrases import END, find_phrases
+from w2v_torch.reading.label_sets import choose_labels, find_label
+from w2v_torch.features.targets import label_ids, require_known_labels, shares_of
+from w2v_torch.features.splits import hold_out, number_groups, row_keys
+from w2v_torch.features.selection import Selection, select_ngrams, shared_phrases
+from w2v_torch.reading.examples import PAIR_COLUMN, Examples, demo_examples, read_examples, with_pairs
+from w2v_torch.text.tally import Tally
+from w2v_torch.text.ids import END
+from w2v_torch.text.phrases import find_phrases
 from w2v_torch.text.ragged import Ragged
 from w2v_torch.text.tokenizer import Tokenizer
 from w2v_torch.text.tokens import Tokens, join_phrases, tokenize
@@ -28,7 +32,9 @@ from w2v_torch.training.task import copy_weights
 log = logging.getLogger(__name__)
 
 DEFAULT_RELEVANCE = 0.35
-VALIDATION_SHARE, MIN_VALIDATION, MAX_VALIDATION = 0.1, 5, 5_000
+MAX_WEIGHTS = 1 << 26  # features times labels
+CHARACTERS_UP_TO = 2_000_000  # tokens; on more, character n-grams cost much and add little
+SHOWN_LABELS = 8
 
 
 @dataclass
@@ -79,40 +85,96 @@ class LabelledData:
 
 
 def read_labelled(
-    settings: Settings, source: Any, labels: Any, device: torch.device
+    settings: Settings, source: Any, labels: Any, device: torch.device, earlier: Classifier | None
 ) -> LabelledData:
+    """A resumed run takes its labels and its rules from the `earlier` checkpoint."""
     data, threads = settings.data, settings.threads
     if source is None and not data.path:
         read = demo_examples(data.name or "sotu")
     else:
-        read = read_examples(data.path if source is None else source, labels, data)
-    examples = read.complete()
-    names = choose_labels(examples, len(read.labels), data)
-    ids, _ = label_ids(examples.labels, names, data.merge_labels)
+        source, paired = with_pairs(data.path if source is None else source, data)
+        read = read_examples(source, labels, paired)
+    examples, dropped = read.complete("the data")
+    names = list(map(str, earlier.labels)) if earlier else _label_names(examples, data)
+    ids, names = label_ids(examples.labels, names, data.merge_labels)
+    _show_labels(names, ids)
     _check_features(settings.model, paired=examples.texts.second is not None)
-    tokens, tokenizer = _tokenize(examples, len(read.labels), settings)
+    tokens, tokenizer = _tokenize(examples, settings, earlier)
+    size = int(np.count_nonzero(tokens.ids != END)) + tokens.overlong
+    rows_read = len(read.labels)
+    Tally(rows_read, rows_read - len(examples.labels), size, tokens.overlong).report(dropped)
 
-    shares = shares_of(ids, len(names))
-    held = _split(examples, settings.seed) & (data.validation_path is None)
+    shares, keys = shares_of(ids, len(names)), row_keys(tokens, len(examples.labels))
+    groups = number_groups(keys, examples.groups)
+    if tokenizer.rules == 1:  # a run of format version 1 goes on with the split that it began with
+        groups = np.unique(examples.groups or range(len(keys)), return_inverse=True)[1]
+    held = hold_out(groups, settings.seed) & (data.validation_path is None)
+    owners = np.tile(groups.astype(np.int32), len(examples.texts.documents) // len(groups))
+    selection = _selection(settings, tokens, len(names), is_sorted=tokenizer.rules > 1)
     featurizer, rows = Featurizer.fit(
-        examples.texts, tokens, tokenizer, settings.model, _embedders(settings, device),
-        min_count=data.min_count or 1, shares=shares, held=held, threads=threads,
+        examples.texts, tokens, tokenizer, select_ngrams(tokens, owners, selection),
+        _embedders(settings, device),
+        relevance_power=settings.model.relevance or 0, shares=shares, held=held, threads=threads,
     )  # fmt: skip
     if not rows.nnz:
         raise W2VError("no feature is left; check data.min_count and the model's n-gram keys")
-    log.info(f"{rows.shape[1]:,} features and {len(names):,} labels")
+    log.info(f"{rows.shape[1]:,} features")
 
     validation = featurizer.as_if_new(rows, held), shares[np.flatnonzero(held)].toarray()
     if data.validation_path:
-        given = read_examples(data.validation_path, None, data).complete()
-        if not given.labels:
-            raise W2VError(f"{data.validation_path} has no row with both a text and a label")
-        given_ids, all_names = label_ids(given.labels, names, data.merge_labels)
-        given_shares = shares_of(given_ids, len(all_names))[:, : len(names)]
-        validation = featurizer(given.texts, threads), given_shares.toarray()
-    class_weight = _class_weights(settings.model.class_weight, names, shares.sum(axis=0))
+        validation = _read_validation(settings, featurizer, names, keys)
+    class_weight = _class_weights(settings, names, shares.sum(axis=0))
     typed = [examples.values.get(name, name) for name in names]
     return LabelledData(typed, featurizer, rows, ids, shares, class_weight, held, validation)
+
+
+def _label_names(examples: Examples, data: DataSettings) -> list[str]:
+    names = choose_labels(examples.labels, data)
+    if all(name in examples.values for name in names):
+        names.sort(key=examples.values.__getitem__)
+    return names
+
+
+def _show_labels(names: list[str], ids: Ragged) -> None:
+    counts = np.bincount(ids.values, minlength=len(names))
+    commonest = np.argsort(-counts, kind="stable")[:SHOWN_LABELS]
+    shown = ", ".join(f"{names[at][:40]!r} ({counts[at]:,})" for at in commonest)
+    rest = ", ..." if len(names) > SHOWN_LABELS else ""
+    several = f"; {ids.lengths.mean():.1f} a row" if ids.lengths.max() > 1 else ""
+    log.info(f"{len(names):,} labels: {shown}{rest}{several}")
+
+
+def _selection(settings: Settings, tokens: Tokens, labels: int, is_sorted: bool) -> Selection:
+    model, max_n = settings.model, settings.model.max_n
+    if max_n is None:
+        max_n = max(5, model.min_n)
+        if len(tokens.ids) > CHARACTERS_UP_TO:
+            log.info("there is enough text to do without character n-grams; see model.max_n")
+            max_n = 0
+    most = min(model.max_features, MAX_WEIGHTS // labels)
+    sizes = (model.word_ngrams, (model.min_n, max_n))
+    return Selection(*sizes, model.weighting, settings.data.min_count or 1, most, is_sorted)
+
+
+def _read_validation(
+    settings: Settings, featurizer: Featurizer, names: list[str], trained: np.ndarray
+) -> tuple[Any, np.ndarray]:
+    """The rows of `data.validation_path` whose texts have none of the `trained` keys."""
+    data, path = replace(settings.data, group_column=None), str(settings.data.validation_path)
+    if featurizer.paired:
+        data = replace(data, pair_column=data.pair_column or PAIR_COLUMN)
+    read = read_examples(path, None, data, names)
+    given, dropped = read.complete(path)
+    if dropped:
+        log.warning(f"{path}: dropped {dropped}")
+    ids, all_names = label_ids(given.labels, names, data.merge_labels)
+    require_known_labels(ids, all_names, len(names))
+    keys = row_keys(tokenize(given.texts.documents, featurizer.tokenizer), len(given.labels))
+    new = np.flatnonzero(~np.isin(keys, trained))
+    if len(new) < len(keys):
+        log.warning(f"{path}: left out {len(keys) - len(new):,} rows whose texts also train")
+    shares = shares_of(ids, len(all_names))[new][:, : len(names)]
+    return featurizer(given.texts, settings.threads)[new], shares.toarray()
 
 
 def _check_features(model: ModelSettings, paired: bool) -> None:
@@ -127,15 +189,18 @@ def _check_features(model: ModelSettings, paired: bool) -> None:
         model.relevance = DEFAULT_RELEVANCE if can_rescale else 0.0
 
 
-def _tokenize(examples: Examples, rows_read: int, settings: Settings) -> tuple[Tokens, Tokenizer]:
+def _tokenize(
+    examples: Examples, settings: Settings, earlier: Classifier | None
+) -> tuple[Tokens, Tokenizer]:
     tokenizer = Tokenizer.from_settings(settings.data, punctuation=True)
+    tokenizer = earlier.featurizer.tokenizer if earlier else tokenizer
     tokens = tokenize(examples.texts.documents, tokenizer, settings.threads)
-    size = np.count_nonzero(tokens.ids != END) + tokens.overlong
-    Tally(rows_read, rows_read - len(examples.labels), int(size), tokens.overlong).report()
-    if settings.data.phrases:
+    if settings.data.phrases and not earlier:
         counts = np.bincount(tokens.ids[tokens.ids != END], minlength=len(tokens.types))
-        tokenizer = replace(tokenizer, phrases=find_phrases([tokens.ids], tokens.types, counts, 1))
-    return join_phrases(tokens, tokenizer), tokenizer
+        found = find_phrases([tokens.ids], tokens.types, counts, 1)
+        tokenizer = replace(tokenizer, phrases=shared_phrases(found, tokens))
+        tokens = join_phrases(tokens, tokenizer)
+    return tokens, tokenizer
 
 
 def _embedders(settings: Settings, device: torch.device) -> dict[str, Embedder]:
@@ -145,27 +210,18 @@ def _embedders(settings: Settings, device: torch.device) -> dict[str, Embedder]:
         if not isinstance(vectors, Vectors) or not isinstance(vectors.vectors, np.ndarray):
             raise W2VError(f"model.embeddings={path} does not hold dense word vectors")
         needed = {"input.weight": vectors.weights["input.weight"]} if vectors.subwords else {}
-        embedders["embeddings"] = replace(vectors, weights=needed)
+        parts = (vectors.counts, vectors.tokenizer, vectors.subwords, needed)
+        embedders["embeddings"] = Vectors(vectors.words, vectors.vectors, *parts)
     if settings.model.encoder:
         embedders["encoder"] = Encoder(settings.model.encoder, str(device))
     return embedders
 
 
-def _split(examples: Examples, seed: int) -> np.ndarray:
-    rows = len(examples.labels)
-    groups = np.arange(rows)
-    if examples.groups is not None:
-        groups = np.unique(examples.groups, return_inverse=True)[1]
-    size = groups.max() + 1
-    chosen = round(size * min(VALIDATION_SHARE, MAX_VALIDATION / rows))
-    held = np.random.default_rng(seed).permutation(size)[groups] < chosen
-    return np.asarray(held & (held.sum() >= MIN_VALIDATION))
-
-
-def _class_weights(setting: Any, names: list[str], sizes: np.ndarray) -> np.ndarray:
+def _class_weights(settings: Settings, names: list[str], sizes: np.ndarray) -> np.ndarray:
+    setting: Any = settings.model.class_weight
     if setting == "balanced":
         return np.asarray(sizes.sum() / (len(sizes) * sizes), np.float32)
-    for name in setting or {}:
-        if name not in names:
-            raise W2VError(f"model.class_weight names no label {name!r}{did_you_mean(name, names)}")
-    return np.array([(setting or {}).get(name, 1) for name in names], np.float32)
+    weights, merge = np.ones(len(names), np.float32), settings.data.merge_labels
+    for label, weight in (setting or {}).items():
+        weights[find_label(label, names, merge, "model.class_weight names no label")] = weight
+    return weights

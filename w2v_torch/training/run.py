@@ -9,15 +9,14 @@ import torch
 
 from w2v_torch.config import Settings, preset
 from w2v_torch.errors import W2VError
-from w2v_torch.inference.formats import write_projector
+from w2v_torch.inference.exporting import write_projector
 from w2v_torch.inference.language_model import SENTENCE_END, UNKNOWN, LanguageModel
-from w2v_torch.inference.loading import from_checkpoint
-from w2v_torch.inference.saved import Saved
-from w2v_torch.inference.vectors import Vectors
+from w2v_torch.inference.saved import Saved, from_checkpoint
+from w2v_torch.inference.vectors import Vectors, read_only
+from w2v_torch.inference.trained_vectors import Topics
 from w2v_torch.models import MODELS
 from w2v_torch.reading import datasets, files
-from w2v_torch.reading.sources import is_path
-from w2v_torch.reading.tables import TABLE_SUFFIXES
+from w2v_torch.reading.sources import TABLE_SUFFIXES, is_path
 from w2v_torch.storage import runs
 from w2v_torch.storage.checkpoint import FILE_NAME, load_checkpoint
 from w2v_torch.text.corpus import Corpus, encode_corpus
@@ -47,6 +46,8 @@ def start_run(
 ) -> tuple[Any, Path | None]:
     """Return the model and, with `keep`, its new folder. `data` replaces `settings.data`'s."""
     if data is None and not settings.data.path:
+        if labels is not None:
+            raise W2VError("there are labels but no texts: the data is None")
         settings.data.name = settings.data.name or "sotu"
     with machine(settings, launched) as ranks:
         job = _make_job(settings, data, labels, ranks)
@@ -65,7 +66,7 @@ def resume_run(
     if data is None and not settings.data.path and not settings.data.name:
         raise W2VError(f"{folder} was trained on data in memory; give it again to w2v_torch.resume")
     with machine(settings, launched) as ranks:
-        job = _make_job(settings, data, labels, ranks)
+        job = _make_job(settings, data, labels, ranks, checkpoint and from_checkpoint(checkpoint))
         if checkpoint and isinstance(job, Trainer):
             job.restore(checkpoint)
         if ranks.rank == 0:
@@ -73,8 +74,8 @@ def resume_run(
         return _finish(job, folder if ranks.rank == 0 else None)
 
 
-def _make_job(settings: Settings, data: Any, labels: Any, ranks: Ranks) -> Trainer | Saved:
-    task = prepare(settings, data, labels, ranks.device)
+def _make_job(settings: Settings, data: Any, labels: Any, ranks: Ranks, earlier: Any = None) -> Trainer | Saved:
+    task = prepare(settings, data, labels, ranks.device, earlier)
     return Trainer(task, choose_step(task, ranks), ranks) if isinstance(task, Task) else task
 
 
@@ -89,25 +90,26 @@ def _finish(job: Trainer | Saved, folder: Path | None) -> Saved:
     return result
 
 
-def prepare(settings: Settings, data: Any, labels: Any, device: torch.device) -> Task | Saved:
+def prepare(settings: Settings, data: Any, labels: Any, device: torch.device, earlier: Any = None) -> Task | Saved:
     """Read the data. A counting model is then fitted at once; any other becomes a task."""
     model = settings.model
     if model.kind == "classifier":
-        return prepare_classifier(settings, data, labels, device)
+        return prepare_classifier(settings, data, labels, device, earlier)
     if labels is not None:
         raise W2VError(f"model={model.name} takes no labels; try model='softmax_regression'")
     start = warm_start.read_start(settings, settings.init) if settings.init else None
-    corpus = _read_corpus(settings, data, start)
+    corpus = _read_corpus(settings, data, start, earlier or start)
     if model.rates:
         return EmbeddingTask(settings, corpus, device, start)
     arrays, described = MODELS[model.name](corpus, settings), settings.to_dict()
     if model.kind == "language_model":
         return LanguageModel([*corpus.words, SENTENCE_END], corpus.tokenizer, arrays, described)
     vectors = arrays.pop("vectors")
-    return Vectors(corpus.words, vectors, corpus.counts, corpus.tokenizer, None, arrays, described)
+    kind = Topics if arrays else Vectors
+    return kind(corpus.words, read_only(vectors), corpus.counts, corpus.tokenizer, None, arrays, described)
 
 
-def _read_corpus(settings: Settings, data: Any, start: Vectors | None) -> Corpus:
+def _read_corpus(settings: Settings, data: Any, start: Vectors | None, known: Vectors | None) -> Corpus:
     model = settings.model
     if data is None:
         data = settings.data.path or datasets.corpus_source(settings.data.name or "sotu")
@@ -115,12 +117,12 @@ def _read_corpus(settings: Settings, data: Any, start: Vectors | None) -> Corpus
         data,
         settings.data,
         settings.threads,
-        phrases=start.tokenizer.phrases if start else (),
-        known=start.words if start else (),
+        tokenizer=warm_start.tokenizer_after(known, settings.data),
+        known=known.words if known else (),
         unknown=UNKNOWN if model.kind == "language_model" else None,
     )
     is_prose = is_path(data) and files.suffix(files.find_files(data)[0]) not in TABLE_SUFFIXES
-    corpus.tally.report(aloud=not is_prose)  # in which blank lines are no loss
+    corpus.tally.report("with no word that was kept", aloud=not is_prose)  # in which blank lines are no loss
     log.info(f"the vocabulary has {len(corpus.words):,} words")
     if start:
         warm_start.report_overlap(start, corpus)

@@ -1,10 +1,12 @@
 """`init=RUN`: begin from earlier vectors, whose words keep their ids."""
 
 import logging
+from dataclasses import replace
 
 import numpy as np
 
-from w2v_torch.config import Settings, preset
+from w2v_torch.config import DataSettings, Settings, preset
+from w2v_torch.text.tokenizer import Tokenizer
 from w2v_torch.errors import W2VError
 from w2v_torch.inference.loading import load
 from w2v_torch.inference.vectors import Vectors
@@ -32,6 +34,14 @@ def read_start(settings: Settings, path: str) -> Vectors:
         data.tokenizer = start.tokenizer.kind  # type: ignore[assignment]
         data.lowercase = start.tokenizer.lowercase if data.lowercase is None else data.lowercase
     return start
+
+
+def tokenizer_after(earlier: Vectors | None, data: DataSettings) -> Tokenizer:
+    """Words that keep their ids must keep their spelling too."""
+    tokenizer = Tokenizer.from_settings(data)
+    if earlier is None or "data" not in earlier.settings:
+        return tokenizer
+    return replace(tokenizer, phrases=earlier.tokenizer.phrases, rules=earlier.tokenizer.rules)
 
 
 def report_overlap(start: Vectors, corpus: Corpus) -> None:

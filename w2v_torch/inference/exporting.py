@@ -1,4 +1,4 @@
-"""`Vectors` to and from other tools' files."""
+"""`Vectors` to other tools' files."""
 
 import re
 from pathlib import Path
@@ -8,9 +8,8 @@ import numpy as np
 
 from w2v_torch.errors import W2VError
 from w2v_torch.inference.similarity import dense
-from w2v_torch.inference.vectors import Vectors
 from w2v_torch.reading import files
-from w2v_torch.reading.tables import TABLE_SUFFIXES
+from w2v_torch.reading.sources import TABLE_SUFFIXES
 from w2v_torch.storage import fasttext, word2vec
 from w2v_torch.storage.atomic import replacing
 
@@ -25,24 +24,7 @@ PROJECTOR_CONFIG = """embeddings {
 """
 
 
-def from_fasttext(file: fasttext.FastTextFile) -> Vectors:
-    from w2v_torch.text.subwords import Subwords
-
-    given, size = file.arguments, len(file.words)
-    model = {"name": "fasttext", "dim": given.dim, "window": given.window}
-    model["negatives"] = given.negatives if given.loss == fasttext.NEGATIVE_SAMPLING else 0
-    model["noise_exponent"] = 0.5
-    used = np.arange(given.buckets if given.max_n else 0, dtype=np.int32)
-    subwords = Subwords(given.min_n, given.max_n if len(used) else 0, given.buckets or 1, used)
-    weights = {"input.weight": file.inputs[: size + len(used)]}
-    if given.loss != fasttext.HIERARCHICAL:  # whose output rows are nodes of a tree, not words
-        weights["output.weight"] = file.outputs
-    vectors = subwords.bags(file.words).means(file.inputs)
-    trained: dict[str, Any] = {"subwords": subwords, "weights": weights}
-    return Vectors(file.words, vectors, file.counts[:size], settings={"model": model}, **trained)
-
-
-def export(vectors: Vectors, path: Path, format: str | None = None) -> None:
+def export(vectors: Any, path: Path, format: str | None = None) -> None:
     if format is None and path.suffix.lower() in _OTHER_FORMATS:
         raise W2VError(f"{path.name} would not be what its name says; end it in .vec or .bin")
     if format is None:
@@ -85,12 +67,12 @@ def _spell(words: list[str], raw: bool) -> list[bytes]:
 
 
 def _write_fasttext(
-    file: IO[bytes], vectors: Vectors, words: list[bytes], table: np.ndarray
+    file: IO[bytes], vectors: Any, words: list[bytes], table: np.ndarray
 ) -> None:
     model, subwords, size = vectors.model_settings, vectors.subwords, len(vectors)
     own, used, rows = table, np.empty(0, np.int32), np.empty((0, vectors.dim), np.float32)
     if subwords:  # fastText averages a word's rows, so its own is whatever makes that our vector
-        used, rows = subwords.used, vectors.weights["input.weight"][size:]
+        used, rows = subwords.used, vectors.ngram_vectors
         ngrams = subwords.rows(vectors.words)
         own = table + ngrams.lengths[:, None] * (table - ngrams.means(rows))
     buckets = min_n = max_n = 0

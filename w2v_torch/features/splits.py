@@ -1,0 +1,39 @@
+"""Which rows are held out. Rows with the same text, or of the same group, stay together."""
+
+from typing import Any
+
+import numpy as np
+
+from w2v_torch.text.tokens import Tokens
+
+VALIDATION_SHARE, MIN_VALIDATION, MAX_VALIDATION = 0.1, 5, 5_000
+
+
+def row_keys(tokens: Tokens, rows: int) -> np.ndarray:
+    """The same for rows with the same text, or with the same two in either order."""
+    return np.asarray(tokens.text_keys().reshape(-1, rows).sum(axis=0))
+
+
+def number_groups(keys: np.ndarray, groups: list[Any] | None = None) -> np.ndarray:
+    """Each row's group, numbered in order of appearance. A shared key joins two given groups."""
+    _, first, numbers = np.unique(keys, return_index=True, return_inverse=True)
+    numbers = first.argsort().argsort()[numbers]
+    if groups is None:
+        return np.asarray(numbers)
+    from scipy.sparse import coo_array, csgraph
+
+    rows = np.flatnonzero([bool(group) for group in groups])
+    given = np.unique([groups[at] for at in rows], return_inverse=True)[1] + len(first)
+    links = coo_array((np.ones(len(rows)), (numbers[rows], given)), (len(first) + len(rows),) * 2)
+    return np.unique(csgraph.connected_components(links)[1][numbers], return_inverse=True)[1]
+
+
+def hold_out(groups: np.ndarray, seed: int) -> np.ndarray:
+    """Whole groups, drawn until they have a tenth of the rows. One that is larger always trains."""
+    sizes = np.bincount(groups)
+    wanted = round(len(groups) * min(VALIDATION_SHARE, MAX_VALIDATION / len(groups)))
+    order = np.random.default_rng(seed).permutation(len(sizes)).argsort()
+    order = order[sizes[order] <= 2 * wanted]
+    before = sizes[order].cumsum() - sizes[order]
+    held = np.isin(groups, order[before < wanted])
+    return np.asarray(held & (held.sum() >= MIN_VALIDATION))

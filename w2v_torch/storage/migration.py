@@ -1,0 +1,21 @@
+"""From a checkpoint of format version 1 to the present form. It gives the same answers."""
+
+from typing import Any
+
+import numpy as np
+
+
+def from_version_1(kind: str, values: dict[str, Any], arrays: dict[str, np.ndarray]) -> str:
+    """Bring one part of a checkpoint up to date, in place, and return its kind."""
+    if "tokenizer" in values:
+        values["tokenizer"]["rules"] = 1
+    if kind == "features":
+        from w2v_torch.features.ngram_loops import keys_of
+        from w2v_torch.text.subwords import word_codes
+
+        arrays["keys"] = keys_of(arrays["grams"], word_codes(values["words"]))
+    if kind == "vectors" and "output.weight" in arrays:
+        return "trained_vectors"
+    if kind == "vectors" and "topic_words" in arrays:
+        return "topics"
+    return kind

@@ -1,0 +1,66 @@
+"""The rules of `data.tokenizer=words`: how a text is respelled, and what a word is.
+
+A model keeps the version of the rules that it was trained with.
+"""
+
+import unicodedata
+from functools import cache
+from typing import Any
+
+RULES = 2
+
+# What a word processor puts in place of the keys that were pressed, and its soft hyphen.
+_AS_TYPED = {"‘": "'", "’": "'", "“": '"', "”": '"', "–": "-", "—": "--", "…": "...", "\xad": ""}
+_APOSTROPHES = r"(?<=\p{L})[´ʼ](?=\p{L})"
+# Marks that show nothing. Inside an emoji or a flag they choose the picture, and so they stay.
+_INVISIBLE = r"\p{DI}(?<![\U000e0020-\U000e007f]|\u200d(?=\p{Extended_Pictographic}))"
+# Signs that NFKC would spell with letters or digits, and so glue to the word before them.
+_SIGNS = r"[™℠℡№¼-¾⅐-⅟]"
+
+# Scripts that put no spaces between words. Each character, with its marks, is a token.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_LETTER = rf"[[\p{{L}}\p{{N}}_]--[{_UNSPACED}\p{{Katakana}}]]"
+_RUN = rf"{_LETTER}[{_LETTER}\p{{M}}\u200c\u200d]*"
+_WORD = rf"{_RUN}(?:(?:'|(?<=\d)[.,](?=\d)){_RUN})*"  # don't, 3.14, 1,000
+# l', qu', dell': before a vowel, French, Italian and Catalan drop the one that ends a word.
+_ELIDED = r"(?i:(?!aujourd')\p{Latin}*(?:[cdjlmnstv]|qu|ch)'(?=[aeiouyhà-æè-ïò-öù-üœ]\p{L}*+(?!\d)))"
+_SIGNED = r"(?:(?<=\p{L})\+\+(?![+\p{L}])|(?<=\p{L})\+(?![+\w(])|(?<=\b\p{L})#(?![#\p{L}]))?"  # C++, A+, C#
+_OTHER_SCRIPTS = [
+    r"\p{Katakana}[\p{Katakana}ー\p{M}]*",
+    rf"(?=[[{_UNSPACED}]&&[\p{{L}}\p{{N}}]]|[\p{{Extended_Pictographic}}\p{{RI}}])\X",
+]
+_PUNCTUATION = r"[\p{P}\p{S}]"
+
+
+@cache
+def compiled(pattern: str) -> Any:
+    import regex
+
+    return regex.compile(pattern, regex.VERSION1)
+
+
+@cache
+def word_pattern(rules: int, punctuation: bool) -> Any:
+    """A line break is a token too."""
+    plain = r"[a-z]++(?=[\n ])"  # the commonest case of a word, many times faster
+    words = [_WORD] if rules == 1 else [rf"(?=\w*+'){_ELIDED}", _WORD + _SIGNED]
+    signs = [_PUNCTUATION] if punctuation else []
+    return compiled("|".join([r"\n", plain, *words, *_OTHER_SCRIPTS, *signs]))
+
+
+def respell(text: str, rules: int, lowercase: bool) -> str:
+    """One spelling for all that look alike to a reader."""
+    if text.isascii():
+        return text.lower() if lowercase else text
+    if rules > 1:
+        text = compiled(_INVISIBLE).sub("", text, concurrent=False)
+        text = compiled(_APOSTROPHES).sub("'", text, concurrent=False)
+        text = compiled(_SIGNS).sub(r" \g<0> ", text, concurrent=False)
+        text = unicodedata.normalize("NFKC", text).replace("\u2010", "-")
+    if lowercase:
+        text = text.lower()
+        if rules > 1:
+            text = text.replace("i\u0307", "i")  # from İ
+    for typeset, typed in _AS_TYPED.items():
+        text = text.replace(typeset, typed)
+    return unicodedata.normalize("NFC", text)
