@@ -2,6 +2,7 @@
 
 import gzip
 import pickle
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,9 @@ import pytest
 
 import w2v_torch as w2v
 from tests.support import damaged, topical, write_lines
+from w2v_torch.inference.fasttext_classifier import FastTextClassifier
+from w2v_torch.inference.loading import load_beside_text
+from w2v_torch.storage.fasttext import HIERARCHICAL, SUPERVISED, Arguments, FastTextFile
 
 gensim, fasttext = pytest.importorskip("gensim"), pytest.importorskip("fasttext")
 
@@ -115,6 +119,7 @@ def test_a_supervised_model_predicts_as_fasttext_does(options, tolerance):
         (["3 2", "a 1 2", "b 1", "c 1 2"], "line 3"),
         (["a 1 2", "b 1 2 3"], "line 2"),
         (["a 1 2", "b 1 nan"], "not finite"),
+        (["0.5\t1\t2", "-1e-3\t3\t4"], "only numbers"),
         (["Dear reader, hello"], "line 1"),
     ],
 )
@@ -159,3 +164,104 @@ def test_a_pickle_is_never_opened():
     with pytest.raises(w2v.W2VError, match="pickle"):
         w2v.load("model.pt")
     assert not Path("touched").exists()
+
+
+def write_rows(words, binary):
+    """A word2vec file of these bytes, in which each word's vector is its row's number and 0.5."""
+    rows = [np.array([at, 0.5], "<f4") for at in range(len(words))]
+    numbers = [row.tobytes() if binary else b"%f %f" % tuple(row) for row in rows]
+    lines = [b"%s %s\n" % pair for pair in zip(words, numbers, strict=True)]
+    Path("file").write_bytes(b"%d 2\n" % len(words) + b"".join(lines))
+    return "file"
+
+
+@pytest.mark.parametrize("binary", [False, True])
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ([b"a", ("я" * 60).encode()[:99]], "1 word is damaged"),
+        ([b"a" * 97 + b"\xc3", "日本語".encode()[:-1], "a😀".encode()], "2 words are damaged"),
+        (["мир".encode(), "дом".encode(), b"a\xffb"], "1 word is damaged"),
+    ],
+)
+def test_a_few_damaged_words_load_and_are_counted(words, message, binary, caplog):
+    vectors = w2v.load(write_rows(words, binary))
+    assert vectors.words == [word.decode(errors="replace") for word in words]
+    assert vectors.vectors[:, 0].tolist() == list(range(len(words)))
+    assert message in caplog.text
+    assert load_beside_text("file", "cp1252").words == vectors.words
+
+
+@pytest.mark.parametrize("binary", [False, True])
+@pytest.mark.parametrize(
+    ("words", "encoding"),
+    [(["the", "café"], "cp1252"), (["für", "it’s"], "cp1252"), (["日本", "模型", "一"], "gbk")],
+)
+def test_another_encoding_is_refused_until_it_is_named(words, encoding, binary):
+    write_rows([word.encode(encoding) for word in words], binary)
+    with pytest.raises(w2v.W2VError, match="--encoding.*encoding=.*data.encoding="):
+        w2v.load("file")
+    assert w2v.load("file", encoding).words == load_beside_text("file", encoding).words == words
+    write_rows([word.encode() for word in words], binary)
+    assert load_beside_text("file", encoding).words == words
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le"])
+def test_a_text_file_in_utf16(encoding):
+    Path("file").write_text("café 1 2\nb 3 4\n", encoding)
+    with pytest.raises(w2v.W2VError, match="--encoding"):
+        w2v.load("file")
+    assert load_beside_text("file", encoding).words == ["café", "b"]
+    with pytest.raises(w2v.W2VError, match="not an encoding"):
+        w2v.load("file", "ansi-ish")
+
+
+def test_a_fasttext_model_in_another_encoding_keeps_its_hashes(caplog):
+    lines = ["__label__thé café für", "__label__b naïve the"] * 20
+    Path("text").write_text("\n".join(lines), "cp1252")
+    fasttext.train_unsupervised("text", **QUIET).save_model("vectors.bin")
+    fasttext.train_supervised("text", minn=2, maxn=3, lr=1, **QUIET).save_model("labels.bin")
+    raw, named = w2v.load("vectors.bin"), load_beside_text("vectors.bin", "cp1252")
+    assert "--encoding" in caplog.text
+    np.testing.assert_array_equal(named["café"], raw["caf\udce9"])
+    w2v.load("labels.bin", "cp1252").save("copy.safetensors")
+    np.testing.assert_array_equal(
+        w2v.load("copy.safetensors").predict_proba("cafés"),
+        w2v.load("labels.bin").predict_proba("caf\udce9s"),
+    )
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_the_first_row_of_a_repeated_word_counts(binary, caplog):
+    vectors = w2v.load(write_rows([b"a", b"b", b"a", b"c", b"a"], binary))
+    assert vectors.words == ["a", "b", "c"]
+    assert vectors.vectors[:, 0].tolist() == [0, 1, 3]
+    assert "2 rows repeat an earlier word, such as 'a'" in caplog.text
+
+
+def test_the_column_numbers_that_pandas_writes_are_not_a_vector():
+    assert w2v.load(write_lines("a.tsv", ["\t0\t1\t2", "7\t1\t2\t3"])).words == ["7"]
+
+
+def test_a_tree_of_many_labels_needs_little_memory():
+    size, rng = 15_000, np.random.default_rng(0)
+    arguments = Arguments(4, 5, 5, 1, 5, 1, HIERARCHICAL, SUPERVISED, 0, 0, 0, 100, 1e-4)
+    counts = np.r_[1, 1, size // np.arange(1, size + 1)]
+    inputs, outputs = (rng.standard_normal((rows, 4), np.float32) for rows in (2, size))
+    labels = [f"__label__{at}" for at in range(size)]
+    model = FastTextClassifier(FastTextFile(arguments, ["a", "b"], labels, counts, inputs, outputs))
+    texts = ["a", "b", "a b", "unknown"]
+    best = model.predict(texts, k=5)
+    tracemalloc.start()
+    try:
+        probabilities = model.predict_proba(texts)
+        assert model.explain("a b", "7", k=2)[0][0] == model.top_features("7")[0][0]
+        model.predict(texts * 500)
+        assert tracemalloc.get_traced_memory()[1] < 100e6
+    finally:
+        tracemalloc.stop()
+    np.testing.assert_allclose(probabilities.sum(axis=1), 1)
+    order = np.argsort(-probabilities, axis=1, kind="stable")[:, :5]
+    assert best == order.astype(str).tolist()
+    assert model.choose(probabilities, 5) == order.tolist()
+    assert model.predict("a") == best[0][0]

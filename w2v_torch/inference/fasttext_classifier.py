@@ -1,6 +1,7 @@
 """A supervised fastText model, which predicts here as it does there."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import filterfalse
@@ -11,6 +12,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from w2v_torch.inference.classifier import Classifier, softmax
+from w2v_torch.inference.label_tree import LabelTree
+from w2v_torch.inference.saved import check_k
+from w2v_torch.inference.vectors import Ranking
 from w2v_torch.reading.labelled import Texts
 from w2v_torch.reading.sources import LABEL_PREFIX
 from w2v_torch.storage import fasttext
@@ -20,8 +24,18 @@ from w2v_torch.text.subwords import END_OF_LINE, hash_ngrams, hash_words
 if TYPE_CHECKING:
     from torch import nn
 
+_SCORES = 1 << 20  # held at a time
+_TEXTS = 10_000  # searched at a time
+_MANY_LABELS = 200  # from here, a selection for each text beats one sort of them all
 _TOKEN = re.compile(r"[^ \t\n\r\v\f\0]+")
 _is_label = methodcaller("startswith", LABEL_PREFIX)
+
+
+def _largest(values: np.ndarray, k: int) -> np.ndarray:
+    """The first `k` places of a stable sort, largest first, without sorting the rest."""
+    least = np.partition(values, -k)[-k] if k < len(values) else -np.inf
+    places = np.flatnonzero(values >= least)
+    return places[np.argsort(-values[places], kind="stable")[:k]]
 
 
 @dataclass
@@ -44,9 +58,10 @@ class _Bags:
         line_of = np.arange(len(lines)).repeat([len(line) for line in lines])
         rows = [(line_of, np.array([self.index.get(word, -1) for word in types], int)[ids])]
         if given.buckets:
-            ngrams = hash_ngrams(list(types), given.min_n, given.max_n, given.buckets)
+            hashed = self.file.as_hashed(list(types))
+            ngrams = hash_ngrams(hashed, given.min_n, given.max_n, given.buckets)
             rows.append((line_of.repeat(ngrams.lengths[ids]), words + ngrams.concatenate(ids)))
-            key = hashes = hash_words(list(types))[ids].astype(np.uint64)  # sign-extended
+            key = hashes = hash_words(hashed)[ids].astype(np.uint64)  # sign-extended
             for n in range(1, given.word_ngrams):
                 key = key[:-1] * np.uint64(116049371) + hashes[n:]
                 whole = line_of[n:] == line_of[:-n]
@@ -74,40 +89,68 @@ class FastTextClassifier(Classifier):
         bias, prior = np.zeros(len(labels)), counts / counts.sum()
         super().__init__(labels, _Bags(file), file.inputs, bias, prior)
 
+    @cached_property
+    def _tree(self) -> LabelTree:
+        return LabelTree(self.file.counts[len(self.file.words) :], self.file.outputs)
+
     def _probabilities(self, products: np.ndarray) -> np.ndarray:
-        scores = (products @ self.file.outputs.T).astype(float)
         loss = self.file.arguments.loss
+        if loss == fasttext.HIERARCHICAL:
+            return self._tree.probabilities(products)
+        scores = (products @ self.file.outputs.T).astype(float)
         if loss == fasttext.SOFTMAX:
             return softmax(scores)
-        log_right = -np.logaddexp(0, -scores)
-        if loss != fasttext.HIERARCHICAL:
-            return np.asarray(np.exp(log_right))
-        right, left = self._paths
-        return np.asarray(np.exp(log_right @ right + (log_right - scores) @ left))
+        return np.asarray(np.exp(-np.logaddexp(0, -scores)))
+
+    def batches(self, texts: Texts) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        step = max(1, _SCORES // len(self.labels))
+        for start in range(0, len(texts), step):
+            yield from super().batches(texts[start : start + step])
+
+    def predict(self, texts: Any, k: int | None = None) -> Any:
+        if self.file.arguments.loss != fasttext.HIERARCHICAL or self.threshold is not None:
+            return super().predict(texts, k)
+        if k is not None:
+            check_k(k)
+        rows, is_one = self._texts(texts)
+        answers: list[Any] = []
+        for start in range(0, len(rows), _TEXTS):
+            hidden, known = self.featurizer.multiply(rows[start : start + _TEXTS], self.weight, 1)
+            best = self._tree.likeliest(hidden, k or 1)
+            best[known == 0] = _largest(self.prior, k or 1)
+            answers += [[self.labels[at] for at in row] for row in best.tolist()]
+        if k is None:
+            answers = [labels[0] for labels in answers]
+        return answers[0] if is_one else answers
+
+    def choose(self, probabilities: np.ndarray, k: int | None = None) -> list[list[int]]:
+        if len(self.labels) < _MANY_LABELS or self.threshold is not None:
+            return super().choose(probabilities, k)
+        if k is not None:
+            check_k(k)
+        return [_largest(row, k or 1).tolist() for row in probabilities]
 
     @cached_property
-    def _paths(self) -> np.ndarray:
-        """(2, nodes, labels): where each label's path in the Huffman tree turns right, and left."""
-        size = len(self.labels)
-        counts, below = self.file.counts[-size:].tolist(), [[label] for label in range(size)]
-        paths, leaf, node = np.zeros((2, size, size), np.float32), size - 1, size
-        for parent in range(size - 1):
-            children = []
-            for _ in range(2):
-                takes_leaf = leaf >= 0 and (node == len(counts) or counts[leaf] < counts[node])
-                children.append(leaf if takes_leaf else node)
-                leaf, node = leaf - takes_leaf, node + (not takes_leaf)
-            left, right = children
-            paths[0, parent, below[right]] = paths[1, parent, below[left]] = 1
-            counts.append(counts[left] + counts[right])
-            below.append(below[left] + below[right])
-        return paths
+    def _columns(self) -> dict[str, int]:
+        return {label: at for at, label in enumerate(self.labels)}
+
+    def _column(self, label: Any) -> int:
+        return self._columns[label] if label in self._columns else super()._column(label)
+
+    @cached_property
+    def _directions(self) -> np.ndarray:
+        """(labels, dim): what raises each label's score above the average label's."""
+        is_tree = self.file.arguments.loss == fasttext.HIERARCHICAL
+        directions = self._tree.directions() if is_tree else self.file.outputs
+        return np.asarray(directions - directions.mean(axis=0))
 
     def _leads(self, columns: Any, label: int) -> np.ndarray:
-        outputs = self.file.outputs
-        if self.file.arguments.loss == fasttext.HIERARCHICAL:
-            outputs = (self._paths[0] - self._paths[1]).T @ outputs / 2  # to first order
-        return np.asarray(self.file.inputs[columns] @ (outputs[label] - outputs.mean(axis=0)))
+        return np.asarray(self.file.inputs[columns] @ self._directions[label])
+
+    def _ranked(self, columns: np.ndarray, pushes: np.ndarray, k: int) -> Ranking:
+        check_k(k)
+        best = _largest(pushes, k)
+        return super()._ranked(columns[best], pushes[best], k)
 
     @cached_property
     def module(self) -> "nn.Module":
@@ -122,6 +165,7 @@ class FastTextClassifier(Classifier):
     def to_checkpoint(self) -> Checkpoint:
         file = self.file
         values = {"arguments": file.arguments._asdict(), "words": file.words, "labels": file.labels}
+        values["encoding"] = file.encoding
         arrays = {"counts": file.counts, "inputs": file.inputs, "outputs": file.outputs}
         return Checkpoint("fasttext_classifier", values, arrays)
 

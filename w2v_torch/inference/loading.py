@@ -3,6 +3,8 @@
 import importlib
 import logging
 import os
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ from w2v_torch.errors import W2VError
 from w2v_torch.reading import files
 from w2v_torch.storage import fasttext, word2vec
 from w2v_torch.storage.checkpoint import FILE_NAME, Checkpoint, is_checkpoint, load_checkpoint
+from w2v_torch.storage.spelling import WrongEncodingError, codec_name
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +44,15 @@ def model_file(run: str | os.PathLike[str]) -> Path:
 
 def load(run: str | os.PathLike[str], encoding: str = "utf-8") -> Any:
     """A `Vectors`, `Classifier` or `LanguageModel`. `encoding` is for other tools' files."""
+    return _load(run, codec_name(encoding), prefer_utf8=False)
+
+
+def load_beside_text(run: str | os.PathLike[str], encoding: str) -> Any:
+    """For a caller whose `encoding` also names a text's. A UTF-8 model is still read as UTF-8."""
+    return _load(run, codec_name(encoding), prefer_utf8=True)
+
+
+def _load(run: str | os.PathLike[str], encoding: str, prefer_utf8: bool) -> Any:
     path = model_file(run)
     with files.open_bytes(path) as file:
         start = file.read(1 << 14)
@@ -54,14 +66,22 @@ def load(run: str | os.PathLike[str], encoding: str = "utf-8") -> Any:
         if "progress" in checkpoint.parts:
             log.warning(f"{os.fspath(run)} has not finished training; `w2v resume` finishes a run")
         return from_checkpoint(checkpoint)
-    from w2v_torch.inference.formats import from_fasttext
+    if start.startswith(fasttext.MAGIC):
+        return _from_fasttext_file(fasttext.read_fasttext(path, encoding, prefer_utf8))
     from w2v_torch.inference.vectors import Vectors
 
-    if not start.startswith(fasttext.MAGIC):
-        return Vectors(*word2vec.read_vectors(path, start, encoding))
-    file = fasttext.read_fasttext(path, encoding)
-    if file.arguments.model != fasttext.SUPERVISED:
-        return from_fasttext(file)
-    from w2v_torch.inference.fasttext_classifier import FastTextClassifier
+    if prefer_utf8 and encoding != "utf-8":
+        with suppress(WrongEncodingError):
+            return Vectors(*word2vec.read_vectors(path, start, "utf-8"))
+    return Vectors(*word2vec.read_vectors(path, start, encoding))
 
-    return FastTextClassifier(file)
+
+def _from_fasttext_file(file: fasttext.FastTextFile) -> Any:
+    if file.arguments.model == fasttext.SUPERVISED:
+        from w2v_torch.inference.fasttext_classifier import FastTextClassifier
+
+        return FastTextClassifier(file)
+    from w2v_torch.inference.formats import from_fasttext
+
+    vectors = from_fasttext(replace(file, words=file.as_hashed(file.words)))
+    return replace(vectors, words=file.words)

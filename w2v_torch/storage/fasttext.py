@@ -1,9 +1,11 @@
 """fastText's `.bin` files, versions 11 and 12."""
 
+import logging
 import math
 import mmap
 import os
 import struct
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -12,6 +14,9 @@ import numpy as np
 
 from w2v_torch.errors import W2VError
 from w2v_torch.reading import files
+from w2v_torch.storage import spelling
+
+log = logging.getLogger(__name__)
 
 MAGIC = struct.pack("<i", 793712314)
 CBOW, SKIPGRAM, SUPERVISED = 1, 2, 3
@@ -43,6 +48,14 @@ class FastTextFile:
     counts: np.ndarray  # of the words, then of the labels
     inputs: np.ndarray  # the words' rows, then the buckets'
     outputs: np.ndarray
+    encoding: str = "utf-8"
+
+    def as_hashed(self, words: list[str]) -> list[str]:
+        """fastText hashed the bytes of its own encoding, and our hashes take the bytes of UTF-8."""
+        if self.encoding == "utf-8":
+            return words
+        encoded = (word.encode(self.encoding, "replace") for word in words)
+        return [word.decode("utf-8", "surrogateescape") for word in encoded]
 
 
 class _Reader:
@@ -72,13 +85,17 @@ class _Reader:
         if self.unpack(_MATRIX)[1:] != (rows, columns):
             raise self.damaged(f"expected a matrix of {rows:,} by {columns:,}")
         start = self.take(4 * rows * columns)
-        matrix = np.frombuffer(self.data, "<f4", rows * columns, start).copy()
+        if isinstance(self.data, mmap.mmap):  # a copy from the map would hold each page twice
+            matrix = np.fromfile(self.path, "<f4", rows * columns, offset=start)
+        else:
+            matrix = np.frombuffer(self.data, "<f4", rows * columns, start).copy()
         if not math.isfinite(matrix.max(initial=0)) or not math.isfinite(matrix.min(initial=0)):
             raise self.damaged("a weight is not finite")
         return matrix.reshape(rows, columns)
 
 
-def read_fasttext(path: Path, encoding: str) -> FastTextFile:
+def read_fasttext(path: Path, encoding: str, prefer_utf8: bool = False) -> FastTextFile:
+    """With `prefer_utf8`, `encoding` is only for a file that is not UTF-8."""
     with files.open_bytes(path) as file:
         can_map = not files.is_compressed(path)
         data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if can_map else file.read()
@@ -103,11 +120,31 @@ def read_fasttext(path: Path, encoding: str) -> FastTextFile:
     reader.take(8 * max(pruned, 0))
     inputs = reader.matrix(words + arguments.buckets, arguments.dim)
     outputs = reader.matrix(labels if arguments.model == SUPERVISED else words, arguments.dim)
-    # Its hashes are of bytes, so a word that is not valid text must keep its own.
-    decoded = [name.decode(encoding, "surrogateescape") for name in names]
+    decoded, encoding = _decode(path, names, encoding, prefer_utf8)
     return FastTextFile(
-        arguments, decoded[:words], decoded[words:], np.array(counts), inputs, outputs
+        arguments, decoded[:words], decoded[words:], np.array(counts), inputs, outputs, encoding
     )
+
+
+def _decode(
+    path: Path, names: Sequence[bytes], encoding: str, prefer_utf8: bool
+) -> tuple[list[str], str]:
+    """Its hashes are of bytes, so a word that is not valid text keeps its own, and still works."""
+    if encoding == "utf-8" or prefer_utf8:
+        words = [name.decode("utf-8", "surrogateescape") for name in names]
+        try:
+            damaged = spelling.damaged_words(path, words, "utf-8")
+        except spelling.WrongEncodingError as error:
+            if encoding != "utf-8":
+                return _decode(path, names, encoding, prefer_utf8=False)
+            log.warning(str(error))
+        else:
+            spelling.report_damage(path, [words[at] for at in damaged])
+        return words, "utf-8"
+    try:
+        return [name.decode(encoding) for name in names], encoding
+    except UnicodeError:
+        raise spelling.WrongEncodingError(path, encoding) from None
 
 
 def write_fasttext(

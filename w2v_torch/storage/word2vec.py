@@ -1,6 +1,7 @@
 """Vector files of word2vec (text and binary) and GloVe, and the projector's pair of tables."""
 
 import io
+import logging
 import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -12,11 +13,15 @@ import numpy as np
 from w2v_torch.config import usable_cores
 from w2v_torch.errors import W2VError
 from w2v_torch.reading import files
+from w2v_torch.storage.spelling import WrongEncodingError, damaged_words, readable, report_damage
 from w2v_torch.threads import map_ahead
+
+log = logging.getLogger(__name__)
 
 MAX_DIM = 1_000_000
 MAX_WORD = 10_000  # bytes
 _HEADER = re.compile(r"\s*(\d{1,18})[ \t]+(\d{1,18})\s*")
+_NUMBER = re.compile(r"[-+]?\d+(\.\d*)?([eE][-+]?\d+)?")
 _ROWS = 1 << 19  # numbers formatted at a time
 
 WordsAndVectors = tuple[list[str], np.ndarray]
@@ -24,6 +29,19 @@ WordsAndVectors = tuple[list[str], np.ndarray]
 
 def read_vectors(path: Path, start: bytes, encoding: str) -> WordsAndVectors:
     """`start`, the first bytes, tells text from binary. Memory follows what is really there."""
+    try:
+        words, vectors = _read_rows(path, start, encoding)
+    except UnicodeError:
+        raise WrongEncodingError(path, encoding) from None
+    damaged = damaged_words(path, words, encoding)
+    report_damage(path, [words[at] for at in damaged])
+    for at in damaged:
+        words[at] = readable(words[at])
+    return _without_repeats(path, words, vectors)
+
+
+def _read_rows(path: Path, start: bytes, encoding: str) -> WordsAndVectors:
+    """The words keep any bytes that could not be decoded, as surrogates."""
     first, _, rest = start.partition(b"\n")
     header = _HEADER.fullmatch(first.decode("latin-1"))
     row = rest.lstrip().partition(b" ")[2][: 4 * int(header[2])] if header else b""
@@ -35,6 +53,21 @@ def read_vectors(path: Path, start: bytes, encoding: str) -> WordsAndVectors:
         if header and files.suffix(path) == ".bin":  # its first row happened to look like text
             return _read_binary(path, int(header[1]), int(header[2]), encoding)
         raise
+
+
+def _without_repeats(path: Path, words: list[str], vectors: np.ndarray) -> WordsAndVectors:
+    if len(set(words)) == len(words):
+        return words, vectors
+    first_rows: dict[str, int] = {}
+    for row, word in enumerate(words):
+        first_rows.setdefault(word, row)
+    repeats = [word for row, word in enumerate(words) if first_rows[word] != row]
+    count = "1 row repeats" if len(repeats) == 1 else f"{len(repeats):,} rows repeat"
+    log.warning(
+        f"{path}: {count} an earlier word, such as {repeats[0][:60]!r}; "
+        "the first counts, and the others are dropped"
+    )
+    return list(first_rows), vectors[list(first_rows.values())]
 
 
 def _finish(
@@ -71,17 +104,24 @@ def _read_binary(path: Path, count: int, dim: int, encoding: str) -> WordsAndVec
         raise W2VError(
             f"{path}, row {len(words) + 1}: cut short or damaged; {count:,} rows were promised"
         )
-    try:
-        decoded = [word.decode(encoding) for word in words]
-    except UnicodeError:
-        raise W2VError(f"{path} has a word that is not {encoding}; pass its encoding") from None
+    decoded = [word.decode(encoding, "surrogateescape") for word in words]
     return _finish(path, decoded, np.frombuffer(numbers, "<f4").reshape(-1, dim), count)
+
+
+def _decoded(path: Path, encoding: str) -> Iterator[str]:
+    """Unlike `files.read_text`, this lets a damaged word through."""
+    with files.open_bytes(path) as file:
+        text = io.TextIOWrapper(file, encoding, "surrogateescape")
+        while piece := text.read(files.BLOCK):
+            if piece.count("\0", 0, 256) > len(piece[:256]) / 4:  # as UTF-16 and UTF-32 look
+                raise WrongEncodingError(path, f"{encoding} text")
+            yield piece.replace("\ufeff", "")
 
 
 def _read_text(path: Path, encoding: str) -> WordsAndVectors:
     words: list[str] = []
     numbers, promised, dim, line = bytearray(), None, 0, 0
-    for lines in files.line_batches(files.read_text(path, encoding), path):
+    for lines in files.line_batches(_decoded(path, encoding), path):
         spaced = (text.replace("\t", " ").rstrip(" ") for text in lines)
         rows = [(at, text) for at, text in enumerate(spaced, line + 1) if text.strip()]
         line += len(lines)
@@ -96,7 +136,13 @@ def _read_text(path: Path, encoding: str) -> WordsAndVectors:
             some, vectors = _parse_rows(path, rows, dim)
             words += some
             numbers += vectors.tobytes()
-    return _finish(path, words, np.frombuffer(numbers, np.float32).reshape(-1, dim or 1), promised)
+    vectors = np.frombuffer(numbers, np.float32).reshape(-1, dim or 1)
+    if promised is None and words:  # with no header, any table of numbers would pass for vectors
+        if all(map(_NUMBER.fullmatch, words[:100])) and any("." in word for word in words[:100]):
+            raise W2VError(f"{path} has only numbers; each line must begin with its word")
+        if words[0] in ("", "word") and dim > 2 and (vectors[0] == np.arange(dim)).all():
+            words, vectors = words[1:], vectors[1:]  # pandas' numbers for the columns
+    return _finish(path, words, vectors, promised)
 
 
 def _parse_rows(path: Path, rows: list[tuple[int, str]], dim: int) -> WordsAndVectors:
@@ -120,6 +166,8 @@ def _parse_numbers(texts: Sequence[str], dim: int) -> np.ndarray | None:
     import pyarrow
     from pyarrow import compute
 
+    if not all(map(str.isascii, texts)):
+        return None
     cells = compute.split_pattern(pyarrow.array(texts, pyarrow.large_string()), " ")
     if (np.diff(cells.offsets.to_numpy()) != dim).any():
         return None
