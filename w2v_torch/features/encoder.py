@@ -2,38 +2,82 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from safetensors import SafetensorError
 
 from w2v_torch.errors import W2VError
+from w2v_torch.features.encoder_files import ModelFiles, Rules, read_rules
 from w2v_torch.text.blocks import as_document
 
 _TOKENS_PER_BATCH = 2048
 _UNSPACED = "\u0e00-\u0eff\u3040-\u9fff"  # Thai, Lao, Japanese and Chinese have no word boundaries
+_WEIGHTS = ("model.safetensors", "model.safetensors.index.json")
+_ACTIVATIONS = ("Identity", "Tanh", "ReLU", "LeakyReLU", "ELU", "GELU", "SiLU", "Sigmoid")
+_POOLINGS: dict[str, Callable[[np.ndarray, np.ndarray], Any]] = {  # of states, and their places
+    "cls": lambda states, _: states[0],
+    "lasttoken": lambda states, _: states[-1],
+    "max": lambda states, _: states.max(axis=0),
+    "mean": lambda states, _: states.mean(axis=0),
+    "mean_sqrt_len_tokens": lambda states, _: states.sum(axis=0) / len(states) ** 0.5,
+    "weightedmean": lambda states, places: np.average(states, axis=0, weights=places + 1),
+}
+
+
+class _Window(NamedTuple):
+    text: int
+    ids: list[int]
+    spans: list[tuple[int, int]]  # each piece's characters, counted from the prompt's start
 
 
 class Encoder:
-    """`name` is a model on the Hugging Face hub, or a folder that holds one."""
+    """`name` is a model on the Hugging Face hub, or a folder that holds one.
 
-    def __init__(self, name: str, device: str = "cpu") -> None:
+    `revision` is a branch, tag or commit on the hub. `rules` are by default the model's own.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        device: str = "cpu",
+        revision: str | None = None,
+        rules: Rules | None = None,
+    ) -> None:
         try:
-            import transformers
+            import transformers  # noqa: F401
         except ImportError:
             raise W2VError(
                 'contextual vectors need an extra: in a clone, run pip install ".[contextual]"'
             ) from None
         self.name = os.path.abspath(name) if os.path.isdir(name) else name
+        files = ModelFiles(self.name, revision)
         try:
-            self.tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-            self.module = transformers.AutoModel.from_pretrained(name, use_safetensors=True)
-        except (OSError, ValueError) as error:
-            reason = str(error).splitlines()[0]
+            self.rules = rules or read_rules(files)
+            for mode in self.rules.pooling:
+                if mode not in _POOLINGS:
+                    raise ValueError(f"its pooling {mode!r} is not supported")
+            self.layers = [_load_layer(files, layer) for layer in self.rules.layers]
+            self.tokenizer, self.module = _load_transformer(files, self.rules)
+        except (OSError, ValueError, SafetensorError) as error:
+            reason = str(error).strip().partition("\n")[0]
             raise W2VError(f"cannot load the encoder {name}: {reason}") from None
+        except (KeyError, TypeError, AttributeError) as error:
+            raise W2VError(f"cannot load the encoder {name}: a damaged config: {error!r}") from None
+        self.revision = files.revision
         self.module.to(device).eval().requires_grad_(False)
         positions = getattr(self.module.config, "max_position_embeddings", 512)
-        self.longest = min(self.tokenizer.model_max_length, positions)
+        self.longest = min(self.rules.max_length or self.tokenizer.model_max_length, positions)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"name": self.name, "revision": self.revision, "rules": asdict(self.rules)}
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> Self:
+        """It reads by the stored rules, whatever the model's files say now."""
+        return cls(values["name"], revision=values["revision"], rules=Rules(**values["rules"]))
 
     def word_vector(self, sentence: str, word: str, occurrence: int = 0) -> np.ndarray:
         """The word's vector as it is used here: the mean over its pieces in the last layer."""
@@ -42,47 +86,135 @@ class Encoder:
         spans = [match.span() for match in matches if match[0].strip()]
         if not 0 <= occurrence < len(spans):
             raise W2VError(f"{word!r} occurs {len(spans)} times in {sentence[:60]!r}")
-        start, stop = spans[occurrence]
-        windows = self._windows([sentence])
+        start, stop = (len(self.rules.prompt) + at for at in spans[occurrence])
         pieces = [
             states[at]
-            for window, states in self._run(windows)
-            for at, (first, last) in enumerate(windows["offset_mapping"][window])
+            for window, states in self._run([sentence])
+            for at, (first, last) in enumerate(window.spans)
             if first < stop and last > start
         ]
         return np.asarray(np.mean(pieces, axis=0))
 
     def embed(self, documents: Iterable[Any]) -> np.ndarray:
-        """The mean vector of each document's pieces. A long one is read in several windows."""
+        """Each document's vector, or zeros if it is blank. A long one is read in windows."""
+        import torch
+
         if isinstance(documents, str):
             return np.asarray(self.embed([documents])[0])
         documents = map(as_document, documents)
         texts = [text if isinstance(text, str) else " ".join(text) for text in documents]
-        sums = np.zeros((len(texts), self.module.config.hidden_size), np.float32)
-        sizes = np.zeros((len(texts), 1), np.float32)
-        if texts:
-            windows = self._windows(texts)
-            for window, states in self._run(windows):
-                row = windows["overflow_to_sample_mapping"][window]
-                sums[row] += states.sum(axis=0) * bool(texts[row].strip())
-                sizes[row] += len(states)
-        return sums / sizes
+        pooled = self._pool(texts)
+        vectors = torch.from_numpy(pooled)
+        for layer in self.layers:
+            vectors = layer(vectors)
+        vectors[~pooled.any(axis=1)] = 0
+        return vectors[:, : self.rules.dim].numpy()
 
-    def _windows(self, texts: list[str]) -> Any:
-        return self.tokenizer(
-            texts, truncation=True, max_length=self.longest,
-            return_overflowing_tokens=True, return_offsets_mapping=True,
-        )  # fmt: skip
+    def _pool(self, texts: list[str]) -> np.ndarray:
+        """A text's windows are averaged by their lengths, except that `max` is over them all."""
+        modes, skipped = self.rules.pooling, self._unpooled_pieces()
+        pooled = np.zeros((len(texts), len(modes), self.module.config.hidden_size), np.float32)
+        sizes = np.zeros(len(texts))
+        for window, states in self._run(texts):
+            places = np.arange(min(skipped, len(states) - 1), len(states))
+            sizes[window.text] += len(places)
+            share = len(places) / sizes[window.text]  # of a running mean
+            for so_far, mode in zip(pooled[window.text], modes, strict=True):
+                vector = _POOLINGS[mode](states[places], places)
+                if mode == "max" and share < 1:
+                    np.maximum(so_far, vector, out=so_far)
+                else:
+                    so_far += share * (vector - so_far)
+        return pooled.reshape(len(texts), len(modes) * pooled.shape[2])
 
-    def _run(self, windows: Any) -> Iterator[tuple[int, np.ndarray]]:
+    def _unpooled_pieces(self) -> int:
+        """How many at the start of a window are left out, as sentence-transformers counts them."""
+        if self.rules.pool_prompt or not self.rules.prompt:
+            return 0
+        ids = self.tokenizer(self.rules.prompt)["input_ids"]
+        return len(ids) - 1 if ids[-1] in self.tokenizer.all_special_ids else len(ids)
+
+    def _windows(self, row: int, text: str) -> Iterator[_Window]:
+        """Each has the special pieces and the prompt, around its part of the text."""
+        prompt = self.rules.prompt
+        [pieces] = self.tokenizer([prompt + text], verbose=False).encodings
+        ids, spans = pieces.ids, pieces.offsets
+        if len(ids) <= self.longest:
+            if ids:
+                yield _Window(row, ids, spans)
+            return
+        plain = [at for at, source in enumerate(pieces.sequence_ids) if source is not None]
+        first, last = plain[0], plain[-1] + 1
+        while prompt and first < last and spans[first][1] <= len(prompt):
+            first += 1
+        room = self.longest - first - (len(ids) - last)
+        if room < 1:
+            raise W2VError(f"the prompt of {self.name} leaves no room for a text")
+        for start in range(first, last, room):
+            kept = [*range(first), *range(start, min(start + room, last)), *range(last, len(ids))]
+            yield _Window(row, [ids[at] for at in kept], [spans[at] for at in kept])
+
+    def _run(self, texts: list[str]) -> Iterator[tuple[_Window, np.ndarray]]:
         """Each window's hidden states. Windows of one length go together, so none is padded."""
         import torch
 
-        pieces = windows["input_ids"]
-        lengths = np.array([len(ids) for ids in pieces])
-        for length in np.unique(lengths):
-            alike, step = np.flatnonzero(lengths == length), max(1, _TOKENS_PER_BATCH // length)
-            for batch in np.split(alike, range(step, len(alike), step)):
-                ids = torch.tensor([pieces[at] for at in batch], device=self.module.device)
+        by_length: dict[int, list[_Window]] = {}
+        for row, text in enumerate(texts):
+            if text.strip():
+                for window in self._windows(row, text):
+                    by_length.setdefault(len(window.ids), []).append(window)
+        for length, alike in by_length.items():
+            step = max(1, _TOKENS_PER_BATCH // length)
+            for start in range(0, len(alike), step):
+                batch = alike[start : start + step]
+                ids = torch.tensor([window.ids for window in batch], device=self.module.device)
                 states = self.module(ids).last_hidden_state.float().cpu().numpy()
-                yield from zip(batch.tolist(), states, strict=True)
+                yield from zip(batch, states, strict=True)
+
+
+def _load_transformer(files: ModelFiles, rules: Rules) -> tuple[Any, Any]:
+    import transformers
+    from tokenizers import normalizers
+
+    if not files.find(rules.folder, "config.json"):
+        raise ValueError("no config.json was found; check the name, and the network")
+    # Left to find this out, transformers would ask a service on the hub to convert the weights.
+    if not any(files.find(rules.folder, name) for name in _WEIGHTS):
+        raise ValueError("it has no safetensors weights, and .bin files are pickles, never opened")
+    place = {"revision": files.revision, "subfolder": rules.folder, "trust_remote_code": False}
+    config = transformers.AutoConfig.from_pretrained(files.name, **place)
+    # A config can have transformers fetch and run kernels: to dequantise, and for these layers.
+    if getattr(config, "quantization_config", None):
+        raise ValueError("it is quantised; name the model that it was made from")
+    config._attn_implementation = config._experts_implementation = None
+    is_t5 = config.model_type in ("t5", "mt5", "umt5")  # of which only the encoder is wanted
+    loader = transformers.AutoModelForTextEncoding if is_t5 else transformers.AutoModel
+    module = loader.from_pretrained(files.name, config=config, use_safetensors=True, **place)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(files.name, **place)
+    if not getattr(tokenizer, "is_fast", False):
+        raise ValueError("its tokenizer cannot tell where its pieces are in a text")
+    if rules.lowercase:  # in the tokenizer, since `str.lower` would move the spans
+        backend = tokenizer.backend_tokenizer
+        own = [] if backend.normalizer is None else [backend.normalizer]
+        backend.normalizer = normalizers.Sequence([normalizers.Lowercase(), *own])
+    return tokenizer, module
+
+
+def _load_layer(files: ModelFiles, layer: dict[str, str]) -> Callable[[Any], Any]:
+    import torch
+    from safetensors.torch import load_file
+    from torch.nn import functional as F
+
+    if layer["kind"] == "Normalize":
+        return F.normalize
+    if layer["activation"] not in _ACTIVATIONS:
+        raise ValueError(f"its activation {layer['activation']} is not supported")
+    path = files.find(layer["folder"], "model.safetensors")
+    if path is None:
+        raise ValueError(
+            f"{layer['folder']} has no safetensors weights, and .bin files are pickles"
+        )
+    weights = {name: tensor.float() for name, tensor in load_file(path).items()}
+    weight, bias = weights["linear.weight"], weights.get("linear.bias")
+    activation = getattr(torch.nn, layer["activation"])()
+    return lambda vectors: activation(F.linear(vectors, weight, bias))
