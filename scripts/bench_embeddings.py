@@ -15,8 +15,8 @@ import numpy as np
 from harness import PEERS, W2V, header, launcher, measure, row
 
 import w2v_torch as w2v
-from w2v_torch.evaluation.word_tests import SETS, read_word_test
-from w2v_torch.evaluation.word_vectors import evaluate_vectors
+from w2v_torch.evaluation.word_vectors import SETS, evaluate_vectors
+from w2v_torch.reading.word_tests import read_word_test
 
 AS_GENSIM = "optimizer.lr=0.025 model.subsample=1e-3 model.noise_exponent=0.75"
 AS_GENSIM += " trainer.epochs=5 model.vectors=input"

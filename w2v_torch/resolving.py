@@ -127,7 +127,11 @@ def _check_together(settings: Settings) -> None:
             taken = ", ".join(model.rates)
             raise W2VError(f"optimizer={optimizer.name}: model={model.name} takes {taken}")
         optimizer.lr = model.rates[optimizer.name] if optimizer.lr is None else optimizer.lr
-    if settings.data.groups and model.kind != "classifier" and "data.tokenizer" not in settings.given:
+    if (
+        settings.data.groups
+        and model.kind != "classifier"
+        and "data.tokenizer" not in settings.given
+    ):
         settings.data.tokenizer = "items"
     if settings.freeze and not settings.init:
         raise W2VError("freeze=true needs init=RUN, the vectors to keep")

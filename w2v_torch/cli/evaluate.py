@@ -9,7 +9,7 @@ from typing import Any
 from w2v_torch.cli.parsers import reading_options
 from w2v_torch.errors import W2VError, printable
 from w2v_torch.evaluation.report import describe, score
-from w2v_torch.inference.loading import load
+from w2v_torch.inference.loading import load_beside_text
 from w2v_torch.inference.vectors import Vectors
 
 MAX_PRINTED_LABELS = 100
@@ -23,7 +23,7 @@ _COUNTS = (
 
 
 def evaluate(arguments: Namespace) -> None:
-    model, reports = load(arguments.run), {}
+    model, reports = load_beside_text(arguments.run, arguments.encoding or "utf-8"), {}
     has_words = isinstance(model, Vectors)
     if not has_words and (arguments.vectors or arguments.measure != "cosine"):
         raise W2VError("--vectors and --measure are for word vectors")

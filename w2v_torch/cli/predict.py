@@ -11,7 +11,7 @@ from typing import Any
 from w2v_torch.cli.parsers import reading_options
 from w2v_torch.errors import W2VError, printable
 from w2v_torch.evaluation.report import reading_settings
-from w2v_torch.inference.loading import load
+from w2v_torch.inference.loading import load_beside_text
 from w2v_torch.inference.vectors import Vectors
 from w2v_torch.reading import files
 from w2v_torch.reading.examples import Texts
@@ -23,7 +23,7 @@ Answer = dict[str, Any]
 
 
 def predict(arguments: Namespace) -> None:
-    model = load(arguments.run)
+    model = load_beside_text(arguments.run, arguments.encoding or "utf-8")
     if isinstance(model, Vectors):
         raise W2VError(f"{arguments.run} holds word vectors; try `w2v neighbors`")
     is_classifier = model.kind == "classifier"

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from w2v_torch.errors import W2VError
-from w2v_torch.inference.classifier import MAX_ANSWERS, Classifier, softmax
 from w2v_torch.features.targets import label_ids, require_known_labels, shares_of
+from w2v_torch.inference.classifier import MAX_ANSWERS, Classifier, softmax
 from w2v_torch.reading.examples import Examples, Texts
 
 CALIBRATION_BINS = 10

@@ -28,9 +28,13 @@ def reading_settings(model: Any, **changes: Any) -> DataSettings:
     """How the model's training data was read, except where the caller says otherwise."""
     given = {name: value for name, value in changes.items() if value is not None}
     for name in set(given).difference(_READS[model.kind]):
-        raise W2VError(f"{name} does not apply here; this model takes {', '.join(_READS[model.kind])}")
+        raise W2VError(
+            f"{name} does not apply here; this model takes {', '.join(_READS[model.kind])}"
+        )
     if given:
-        resolve({"model": "softmax_regression", "data": {"header": False} | given})  # which checks them
+        resolve(
+            {"model": "softmax_regression", "data": {"header": False} | given}
+        )  # which checks them
     data = replace(model.data_settings, group_column=None)
     if "pair_column" in given and not data.pair_column:
         raise W2VError("this model takes one text a row, so it has no pair column")

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from w2v_torch.errors import W2VError
-from w2v_torch.reading.word_tests import Cells, WordTest, read_word_test
 from w2v_torch.inference.similarity import dense
 from w2v_torch.inference.vectors import Vectors
+from w2v_torch.reading.word_tests import Cells, WordTest, read_word_test
 from w2v_torch.text.tokenizer import Tokenizer
 
 SETS = Path(__file__).parent / "sets"

@@ -102,7 +102,9 @@ class Featurizer:
             rows = _side_by_side(rows, scaled.astype(np.float32))
         return rows
 
-    def name(self, column: int, name_ngram: Callable[[int], str | None] | None = None) -> str | None:
+    def name(
+        self, column: int, name_ngram: Callable[[int], str | None] | None = None
+    ) -> str | None:
         """None for an n-gram that is stored as a hash alone."""
         block, at = divmod(column, len(self.ngrams) or 1)
         if len(self.ngrams) and block < 1 + self.paired:

@@ -209,7 +209,7 @@ def _featurizer_to_checkpoint(featurizer: Featurizer) -> Checkpoint:
         "subwords": [subwords.min_n, subwords.max_n, subwords.buckets],
         "weighting": ngrams.weighting,
         "paired": featurizer.paired,
-        "encoder": encoder.name if isinstance(encoder, Encoder) else None,
+        "encoder": encoder.to_dict() if isinstance(encoder, Encoder) else None,
     }
     arrays = {
         "keys": ngrams.keys,
@@ -228,7 +228,7 @@ def _featurizer_from_checkpoint(checkpoint: Checkpoint) -> Featurizer:
         name: from_checkpoint(part) for name, part in checkpoint.parts.items()
     }
     if values["encoder"]:
-        embedders["encoder"] = Encoder(values["encoder"])
+        embedders["encoder"] = Encoder.from_dict(values["encoder"])
     min_n, max_n, buckets = values["subwords"]
     subwords = Subwords(min_n, max_n, buckets, arrays["subwords"])
     weighting, idf = values["weighting"], arrays.get("idf")

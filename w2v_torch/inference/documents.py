@@ -56,4 +56,6 @@ def _known_pieces(
     lists = [[piece] if are_lists else words_in(piece) for piece in pieces.types]
     ids = np.fromiter(chain(map(index.__getitem__, chain(*lists)), [END]), np.int32)
     each = Ragged.from_lengths(np.array([*map(len, lists), 1]), ids)
-    return Tokens(each.concatenate(np.where(pieces.ids == END, len(lists), pieces.ids)), list(index))
+    return Tokens(
+        each.concatenate(np.where(pieces.ids == END, len(lists), pieces.ids)), list(index)
+    )

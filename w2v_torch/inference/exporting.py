@@ -66,9 +66,7 @@ def _spell(words: list[str], raw: bool) -> list[bytes]:
     return [word.encode("utf-8", "surrogateescape") for word in words]
 
 
-def _write_fasttext(
-    file: IO[bytes], vectors: Any, words: list[bytes], table: np.ndarray
-) -> None:
+def _write_fasttext(file: IO[bytes], vectors: Any, words: list[bytes], table: np.ndarray) -> None:
     model, subwords, size = vectors.model_settings, vectors.subwords, len(vectors)
     own, used, rows = table, np.empty(0, np.int32), np.empty((0, vectors.dim), np.float32)
     if subwords:  # fastText averages a word's rows, so its own is whatever makes that our vector

@@ -11,10 +11,10 @@ from w2v_torch.config import DataSettings
 from w2v_torch.errors import W2VError
 from w2v_torch.inference.saved import Saved, check_k
 from w2v_torch.inference.vectors import Ranking
+from w2v_torch.reading.cells import Document, as_document
 from w2v_torch.reading.sources import read_documents
 from w2v_torch.storage.checkpoint import Checkpoint
 from w2v_torch.text import trie
-from w2v_torch.reading.cells import Document, as_document
 from w2v_torch.text.ids import END
 from w2v_torch.text.tokenizer import Tokenizer
 from w2v_torch.text.tokens import tokenize
@@ -63,7 +63,9 @@ class LanguageModel(Saved):
     def distribution(self, context: Document = "") -> np.ndarray:
         """P(word | a sentence that begins with `context`), in the order of `words`."""
         start, size, arrays = len(self.words), len(self.words) + 1, self.weights
-        symbols = nodes = trie.pad_sentences(self._encode([as_document(context)]), start, start - 1)[:-1]
+        symbols = nodes = trie.pad_sentences(
+            self._encode([as_document(context)]), start, start - 1
+        )[:-1]
         chances = arrays["share.0"][:-1] + arrays["rest.0"] / len(self.words)
         for n in range(1, self.order):
             if (history := nodes[-1]) < 0:

@@ -1,31 +1,22 @@
 """Open a run folder, a checkpoint, or another tool's file, by what is in it."""
 
-import importlib
 import logging
 import os
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from w2v_torch.errors import W2VError
+from w2v_torch.inference.saved import from_checkpoint
 from w2v_torch.reading import files
 from w2v_torch.storage import fasttext, word2vec
-from w2v_torch.storage.checkpoint import FILE_NAME, Checkpoint, is_checkpoint, load_checkpoint
+from w2v_torch.storage.checkpoint import FILE_NAME, is_checkpoint, load_checkpoint
+from w2v_torch.storage.spelling import WrongEncodingError, codec_name
 
 log = logging.getLogger(__name__)
 
 _PICKLES = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05", b"PK\x03\x04")  # torch zips its own
-_KINDS = {  # each is imported only if it is needed, so that a query starts quickly
-    "vectors": ("vectors", "Vectors"),
-    "classifier": ("classifier", "Classifier"),
-    "fasttext_classifier": ("fasttext_classifier", "FastTextClassifier"),
-    "language_model": ("language_model", "LanguageModel"),
-}
-
-
-def from_checkpoint(checkpoint: Checkpoint) -> Any:
-    module, name = _KINDS[checkpoint.kind]
-    kind = getattr(importlib.import_module(f"{__package__}.{module}"), name)
-    return kind.from_checkpoint(checkpoint)
 
 
 def model_file(run: str | os.PathLike[str]) -> Path:
@@ -41,6 +32,15 @@ def model_file(run: str | os.PathLike[str]) -> Path:
 
 def load(run: str | os.PathLike[str], encoding: str = "utf-8") -> Any:
     """A `Vectors`, `Classifier` or `LanguageModel`. `encoding` is for other tools' files."""
+    return _load(run, codec_name(encoding), prefer_utf8=False)
+
+
+def load_beside_text(run: str | os.PathLike[str], encoding: str) -> Any:
+    """For a caller whose `encoding` also names a text's. A UTF-8 model is still read as UTF-8."""
+    return _load(run, codec_name(encoding), prefer_utf8=True)
+
+
+def _load(run: str | os.PathLike[str], encoding: str, prefer_utf8: bool) -> Any:
     path = model_file(run)
     with files.open_bytes(path) as file:
         start = file.read(1 << 14)
@@ -54,14 +54,24 @@ def load(run: str | os.PathLike[str], encoding: str = "utf-8") -> Any:
         if "progress" in checkpoint.parts:
             log.warning(f"{os.fspath(run)} has not finished training; `w2v resume` finishes a run")
         return from_checkpoint(checkpoint)
-    from w2v_torch.inference.formats import from_fasttext
-    from w2v_torch.inference.vectors import Vectors
+    if start.startswith(fasttext.MAGIC):
+        return _from_fasttext_file(fasttext.read_fasttext(path, encoding, prefer_utf8))
+    from w2v_torch.inference.vectors import Vectors, read_only
 
-    if not start.startswith(fasttext.MAGIC):
-        return Vectors(*word2vec.read_vectors(path, start, encoding))
-    file = fasttext.read_fasttext(path, encoding)
-    if file.arguments.model != fasttext.SUPERVISED:
-        return from_fasttext(file)
-    from w2v_torch.inference.fasttext_classifier import FastTextClassifier
+    if prefer_utf8 and encoding != "utf-8":
+        with suppress(WrongEncodingError):
+            words, table = word2vec.read_vectors(path, start, "utf-8")
+            return Vectors(words, read_only(table))
+    words, table = word2vec.read_vectors(path, start, encoding)
+    return Vectors(words, read_only(table))
 
-    return FastTextClassifier(file)
+
+def _from_fasttext_file(file: fasttext.FastTextFile) -> Any:
+    if file.arguments.model == fasttext.SUPERVISED:
+        from w2v_torch.inference.fasttext_classifier import FastTextClassifier
+
+        return FastTextClassifier(file)
+    from w2v_torch.inference.fasttext_vectors import from_fasttext
+
+    vectors = from_fasttext(replace(file, words=file.as_hashed(file.words)))
+    return replace(vectors, words=file.words)

@@ -107,7 +107,9 @@ class Vectors(Saved):
 
     def __getitem__(self, words: str | Iterable[str]) -> np.ndarray:
         if not isinstance(words, str) and is_list(words):
-            return np.array([self[word] for word in _as_words(words)], np.float32).reshape(-1, self.dim)
+            return np.array([self[word] for word in _as_words(words)], np.float32).reshape(
+                -1, self.dim
+            )
         at = self.find(words)
         if at is None:
             return self._from_subwords(str(words))

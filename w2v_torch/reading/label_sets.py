@@ -44,7 +44,9 @@ def choose_labels(rows: Sequence[tuple[str, ...]], data: DataSettings) -> list[s
             f"{len(names):,} labels are over the limit of {MAX_LABELS:,}; check the label column"
         )
     if 2 * len(names) > len(rows) > 40:
-        log.warning(f"there are {len(names):,} labels for {len(rows):,} rows; is it the right column?")
+        log.warning(
+            f"there are {len(names):,} labels for {len(rows):,} rows; is it the right column?"
+        )
     return names
 
 

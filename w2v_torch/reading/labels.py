@@ -18,7 +18,9 @@ _YES = {"1", "true", "t", "yes", "y", "wahr", "ja", "vrai", "oui", "verdadero", 
 _NO = {"0", "-1", "false", "f", "no", "n", "falsch", "nein", "faux", "non", "falso", "-", ""}
 _MISSING = {"na", "nan", "n/a", "null", "none"}
 _BRACKETED = re.compile(r"\s*(?:\[(.*)\]|\{(.*)\}|(?:c|set)?\((.*)\))\s*", re.DOTALL)
-_ITEM = re.compile(r"""(?:np\.\w+\(|u)?(?:'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)")\)?|([^,\s][^,]*)""")
+_ITEM = re.compile(
+    r"""(?:np\.\w+\(|u)?(?:'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)")\)?|([^,\s][^,]*)"""
+)
 _PRINTED_DICT = re.compile(r"""\s*\{\s*(["']).*?\1\s*:.*\}\s*""", re.DOTALL)
 _NUMBER = re.compile(r"[-+]?\d*[.,]?\d+")
 _NO_NAMES = "the labels are a matrix of 0 and 1 with no names; give each row's list of labels, or "
@@ -84,7 +86,9 @@ def _find_indicators(
     return are_flags
 
 
-def _split_cells(cells: set[Any], separator: str | None, known: Container[str]) -> dict[Any, Labels]:
+def _split_cells(
+    cells: set[Any], separator: str | None, known: Container[str]
+) -> dict[Any, Labels]:
     texts = [cell for cell in cells if isinstance(cell, str) and cell.strip() not in known]
     lists = {} if separator == "none" else _printed_lists(texts)
     split = {}
@@ -102,7 +106,9 @@ def _split_cells(cells: set[Any], separator: str | None, known: Container[str]) 
 
 def _printed_lists(cells: list[str]) -> dict[str, Labels]:
     """Cells such as `['a', 'b']`. `[deleted]` and `(none)` are lists only among other lists."""
-    insides = {cell: match[match.lastindex or 0] for cell in cells if (match := _BRACKETED.fullmatch(cell))}
+    insides = {
+        cell: match[match.lastindex or 0] for cell in cells if (match := _BRACKETED.fullmatch(cell))
+    }
     are_lists = any(re.search("""^ *['"]|,""", inside) for inside in insides.values())
     are_bits = all(re.fullmatch(r"[01. ]+ [01. ]+", inside) for inside in insides.values())
     return {cell: _items(cell, inside) for cell, inside in insides.items() if are_lists or are_bits}
@@ -116,7 +122,9 @@ def _items(cell: str, inside: str) -> Labels:
             raise W2VError(f"cannot read the labels {cell[:60]!r}") from None
     if re.fullmatch(r"[\d. ]+", inside):  # as NumPy prints numbers
         return tuple(number.rstrip(".") for number in inside.split())
-    return tuple(_unescaped(single or double) + bare for single, double, bare in _ITEM.findall(inside))
+    return tuple(
+        _unescaped(single or double) + bare for single, double, bare in _ITEM.findall(inside)
+    )
 
 
 def _unescaped(text: str) -> str:

@@ -40,7 +40,11 @@ class Checkpoint:
         manifest = np.frombuffer(json.dumps(self._manifest()).encode("ascii"), np.uint8)
         arrays = self._all_arrays() | {_MANIFEST: manifest}
         with replacing(path) as temporary:
-            save_file(arrays, temporary, {"w2v_torch": f"{FORMAT_VERSION} {_checksum(arrays, FORMAT_VERSION)}"})
+            save_file(
+                arrays,
+                temporary,
+                {"w2v_torch": f"{FORMAT_VERSION} {_checksum(arrays, FORMAT_VERSION)}"},
+            )
 
 
 def is_checkpoint(start: bytes) -> bool:

@@ -1,7 +1,6 @@
 """Documents, gathered into blocks of a few megabytes for the tokenizer."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 from w2v_torch.config import DataSettings
@@ -33,7 +32,9 @@ def _corpus_pieces(source: Any, data: DataSettings, separators: str) -> Iterator
             wider = read_batches(source, data, Wanted(every_column=True)) if is_partial else [batch]
             baskets.refuse_long_format(next(iter(wider)), data)
         if data.lowercase and not isinstance(documents[0], str):
-            raise W2VError("data.lowercase does not apply to lists of tokens, which stay as they are")
+            raise W2VError(
+                "data.lowercase does not apply to lists of tokens, which stay as they are"
+            )
         yield from document_blocks(documents, separators)
 
 

@@ -15,9 +15,9 @@ from w2v_torch.config import DataSettings
 from w2v_torch.errors import W2VError
 from w2v_torch.reading.sources import Source, is_path
 from w2v_torch.text.blocks import corpus_blocks
-from w2v_torch.text.tally import Tally
 from w2v_torch.text.ids import DROPPED, END
 from w2v_torch.text.phrases import Phrases, find_phrases
+from w2v_torch.text.tally import Tally
 from w2v_torch.text.tokenizer import Tokenizer
 from w2v_torch.text.tokens import BlockReader
 

@@ -23,7 +23,9 @@ _LETTER = rf"[[\p{{L}}\p{{N}}_]--[{_UNSPACED}\p{{Katakana}}]]"
 _RUN = rf"{_LETTER}[{_LETTER}\p{{M}}\u200c\u200d]*"
 _WORD = rf"{_RUN}(?:(?:'|(?<=\d)[.,](?=\d)){_RUN})*"  # don't, 3.14, 1,000
 # l', qu', dell': before a vowel, French, Italian and Catalan drop the one that ends a word.
-_ELIDED = r"(?i:(?!aujourd')\p{Latin}*(?:[cdjlmnstv]|qu|ch)'(?=[aeiouyhà-æè-ïò-öù-üœ]\p{L}*+(?!\d)))"
+_ELIDED = (
+    r"(?i:(?!aujourd')\p{Latin}*(?:[cdjlmnstv]|qu|ch)'(?=[aeiouyhà-æè-ïò-öù-üœ]\p{L}*+(?!\d)))"
+)
 _SIGNED = r"(?:(?<=\p{L})\+\+(?![+\p{L}])|(?<=\p{L})\+(?![+\w(])|(?<=\b\p{L})#(?![#\p{L}]))?"  # C++, A+, C#
 _OTHER_SCRIPTS = [
     r"\p{Katakana}[\p{Katakana}ー\p{M}]*",

@@ -27,9 +27,9 @@ BIAS_RATE = 0.02  # the bias is in every row, so it needs far smaller steps than
 
 
 def prepare_classifier(
-    settings: Settings, source: Any, labels: Any, device: torch.device
+    settings: Settings, source: Any, labels: Any, device: torch.device, earlier: Classifier | None
 ) -> Task | Classifier:
-    data = read_labelled(settings, source, labels, device)
+    data = read_labelled(settings, source, labels, device, earlier)
     if settings.model.margin is None:
         settings.model.margin = default_margin(data, settings)
     module = MODELS[settings.model.name].build(data.rows.shape[1], len(data.names), settings.model)

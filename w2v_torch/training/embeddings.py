@@ -10,6 +10,7 @@ from torch import Tensor
 
 from w2v_torch.config import Settings
 from w2v_torch.errors import W2VError
+from w2v_torch.inference.trained_vectors import TrainedVectors
 from w2v_torch.inference.vectors import Vectors
 from w2v_torch.models import CBOW, MODELS, FastText, SkipGram, WordPredictor
 from w2v_torch.models.limits import check_size
@@ -179,7 +180,7 @@ class EmbeddingTask(Task):
     def result(self) -> Vectors:
         weights = self.weights() | ({"path": np.stack(self.path)} if self.path else {})
         corpus, subwords = self.corpus, getattr(self.module, "subwords", None)
-        return Vectors(
+        return TrainedVectors(
             corpus.words, weights["output.weight"], self.counts, corpus.tokenizer, subwords,
             weights, self.settings.to_dict(),
         ).using(self.settings.model.vectors)  # fmt: skip

@@ -12,19 +12,25 @@ from w2v_torch.config import DataSettings, ModelSettings, Settings
 from w2v_torch.errors import W2VError
 from w2v_torch.features.encoder import Encoder
 from w2v_torch.features.featurizer import Embedder, Featurizer
+from w2v_torch.features.selection import Selection, select_ngrams, shared_phrases
+from w2v_torch.features.splits import hold_out, number_groups, row_keys
+from w2v_torch.features.targets import label_ids, require_known_labels, shares_of
 from w2v_torch.inference.classifier import Classifier
-from w2v_torch.inference.loading import load
+from w2v_torch.inference.loading import load_beside_text
 from w2v_torch.inference.vectors import Vectors
 from w2v_torch.models import LinearClassifier
+from w2v_torch.reading.examples import (
+    PAIR_COLUMN,
+    Examples,
+    demo_examples,
+    read_examples,
+    with_pairs,
+)
 from w2v_torch.reading.label_sets import choose_labels, find_label
-from w2v_torch.features.targets import label_ids, require_known_labels, shares_of
-from w2v_torch.features.splits import hold_out, number_groups, row_keys
-from w2v_torch.features.selection import Selection, select_ngrams, shared_phrases
-from w2v_torch.reading.examples import PAIR_COLUMN, Examples, demo_examples, read_examples, with_pairs
-from w2v_torch.text.tally import Tally
 from w2v_torch.text.ids import END
 from w2v_torch.text.phrases import find_phrases
 from w2v_torch.text.ragged import Ragged
+from w2v_torch.text.tally import Tally
 from w2v_torch.text.tokenizer import Tokenizer
 from w2v_torch.text.tokens import Tokens, join_phrases, tokenize
 from w2v_torch.training.task import copy_weights
@@ -206,7 +212,7 @@ def _tokenize(
 def _embedders(settings: Settings, device: torch.device) -> dict[str, Embedder]:
     embedders: dict[str, Embedder] = {}
     if path := settings.model.embeddings:
-        vectors = load(path)
+        vectors = load_beside_text(path, settings.data.encoding)
         if not isinstance(vectors, Vectors) or not isinstance(vectors.vectors, np.ndarray):
             raise W2VError(f"model.embeddings={path} does not hold dense word vectors")
         needed = {"input.weight": vectors.weights["input.weight"]} if vectors.subwords else {}

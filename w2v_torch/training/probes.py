@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from w2v_torch.evaluation.word_tests import wordsim
-from w2v_torch.evaluation.word_vectors import MIN_COVERED, evaluate_vectors
+from w2v_torch.evaluation.word_vectors import MIN_COVERED, evaluate_vectors, wordsim
 from w2v_torch.inference.vectors import Vectors
 
 WATCHED_WORDS = 10_000  # among which it looks for neighbours

@@ -6,19 +6,20 @@ from dataclasses import replace
 import numpy as np
 
 from w2v_torch.config import DataSettings, Settings, preset
-from w2v_torch.text.tokenizer import Tokenizer
 from w2v_torch.errors import W2VError
-from w2v_torch.inference.loading import load
+from w2v_torch.inference.loading import load_beside_text
 from w2v_torch.inference.vectors import Vectors
 from w2v_torch.models import WordPredictor
 from w2v_torch.text.corpus import Corpus
+from w2v_torch.text.tokenizer import Tokenizer
 
 log = logging.getLogger(__name__)
 
 
 def read_start(settings: Settings, path: str) -> Vectors:
     """Load the vectors, and take from them each setting that the user left unsaid."""
-    start, model, data = load(path), settings.model, settings.data
+    model, data = settings.model, settings.data
+    start = load_beside_text(path, data.encoding)
     if not isinstance(start, Vectors) or not isinstance(start.vectors, np.ndarray):
         raise W2VError(f"init={path} does not hold dense word vectors")
     fixed: dict[str, object] = {"dim": start.dim}
