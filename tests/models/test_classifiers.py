@@ -40,6 +40,37 @@ def test_lbfgs_says_when_it_stops_short(caplog, epochs, warns):
     assert ("has not converged" in caplog.text) == warns
 
 
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"backend": "autograd"}, {"optimizer": "adam"}, {"optimizer": "adagrad"}],
+    ids=str,
+)
+def test_balanced_one_row_labels_do_not_harm_the_others(options):
+    texts, labels = topical(1000, length=4)
+    for at in range(20):  # enough that some fall in the validation split
+        texts[at], labels[at] = f"{texts[at]} own{at}", f"rare{at}"
+    options = options | {"class_weight": "balanced", "max_n": 0, "epochs": 2, "device": "cpu"}
+    classifier = w2v.train(texts, labels, threads=1, **options)
+    assert w2v.evaluate(classifier, *topical(300, seed=1, length=4))["accuracy"] > 0.95
+    assert classifier.temperature < 1.5
+
+
+@pytest.mark.parametrize("model", ["softmax_regression", "generative_maxent"])
+def test_an_extreme_weight_trains_by_sgd(model):
+    options = {"optimizer": "sgd", "class_weight": {"t0": 1000}, "max_n": 0, "epochs": 5}
+    classifier = w2v.train(*topical(300), model=model, threads=1, **options)
+    assert w2v.evaluate(classifier, *topical(300, seed=1))["accuracy"] > 0.95
+    assert abs(classifier.weight).max() < 30
+
+
+def test_shortened_steps_keep_the_optimum_of_the_weighted_loss():
+    texts, labels = noisy()
+    options = {"weight_decay": 0.01, "class_weight": {"2": 10}, "device": "cpu"}
+    exact = w2v.train(texts, labels, optimizer="lbfgs", **options)
+    stepped = w2v.train(texts, labels, lr=0.03, epochs=3000, **options)
+    assert np.linalg.norm(stepped.weight - exact.weight) < 0.05 * np.linalg.norm(exact.weight)
+
+
 def test_half_an_emoji_is_a_token_like_any_other():
     texts = ["good \ud83d", "bad \udc80", "so good\ud83d", "so bad"]
     w2v.train(texts, list("abab"), tokenizer="whitespace").save("halves.safetensors")

@@ -103,11 +103,11 @@ class Encoder:
             return np.asarray(self.embed([documents])[0])
         documents = map(as_document, documents)
         texts = [text if isinstance(text, str) else " ".join(text) for text in documents]
-        pooled = self._pool(texts)
-        vectors = torch.from_numpy(pooled)
+        vectors = torch.from_numpy(self._pool(texts))
+        is_blank = ~vectors.any(dim=1)
         for layer in self.layers:
             vectors = layer(vectors)
-        vectors[~pooled.any(axis=1)] = 0
+        vectors[is_blank] = 0
         return vectors[:, : self.rules.dim].numpy()
 
     def _pool(self, texts: list[str]) -> np.ndarray:

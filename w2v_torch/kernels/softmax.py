@@ -11,6 +11,8 @@ from w2v_torch.kernels.simd import CACHE_LINE, LANES, load, store, zeros
 
 Array = np.ndarray
 _BLOCK = 4  # vectors of scores held in registers at a time
+HEAVY = 1.001  # a row's weight; the shares of a plain row can add up to a little over 1
+LEAST_PUSH = 1e-20  # which keeps 0 / 0 out of a heavy row's step
 
 
 def train_rows(
@@ -27,7 +29,8 @@ def train_rows(
     """Step through `rows` of the CSR arrays `features` and `labels`; return the summed loss.
 
     `weight` comes from `padded_zeros`. `rates` scales each feature's step and the bias's, and
-    gives the L2 strength that each occurrence of a feature carries.
+    gives the L2 strength that each occurrence of a feature carries. A row that weighs over 1
+    takes the shorter step that `ClassifierTask.step_shares` explains.
     """
     stride = weight.shape[1]
     vectors = max(n for n in range(1, _BLOCK + 1) if stride % (n * LANES) == 0)
@@ -72,8 +75,16 @@ def _train(
         for y in range(classes):
             total += errors[y]
         loss += importance * (top + math.log(total))
+        row_lr = lr
+        if importance > HEAVY:
+            missing = 0.0
+            for y in true:
+                missing += max(shares[y] / importance - errors[y] / total, 0.0)
+            push = max(lr * missing, LEAST_PUSH)
+            felt = 1 + math.log1p((importance - 1) * push) / push
+            row_lr *= np.float32(felt / importance)  # type: ignore[assignment]
         for y in range(classes):
-            errors[y] = lr * (shares[y] - importance * errors[y] / total)
+            errors[y] = row_lr * (shares[y] - importance * errors[y] / total)
             bias[y] += bias_rate * errors[y]
             shares[y] = 0
         errors[classes:] = 0

@@ -13,6 +13,7 @@ from w2v_torch.config import Settings
 from w2v_torch.errors import W2VError
 from w2v_torch.evaluation.classification import fit_temperature, fit_threshold, loss_and_accuracy
 from w2v_torch.inference.classifier import Classifier, softmax
+from w2v_torch.kernels.softmax import HEAVY, LEAST_PUSH
 from w2v_torch.kernels.sparse import ColumnSums, column_sums
 from w2v_torch.models import MODELS, SoftmaxRegression, SparseRows
 from w2v_torch.models.sparse_rows import CsrRows
@@ -23,6 +24,8 @@ from w2v_torch.training.task import Loss, Step, Task
 
 HELD_FOR = 0.6  # of the epochs; then the validation split trains too, so that no row is wasted
 MIN_CALIBRATION_ROWS = 50
+MIN_WEIGHTED_ROWS = 10  # of a label in the validation split, for its weight to count there
+GENERATIVE_STEPS = 3  # a heavy row steps at most as far as this many plain ones at the first rate
 BIAS_RATE = 0.02  # the bias is in every row, so it needs far smaller steps than a feature
 
 
@@ -66,6 +69,7 @@ def default_penalty(data: LabelledData) -> float:
 
 class ClassifierTask(Task):
     module: Any
+    lr = 0.0  # of the autograd step in progress
 
     def __init__(
         self, settings: Settings, data: LabelledData, module: Any, device: torch.device
@@ -96,6 +100,8 @@ class ClassifierTask(Task):
         # touches only its own rows, and an epoch still adds up to the penalty on all the weights.
         self.penalty_shares = (self.units / sums.rows.clip(min=1)).astype(np.float32)
         self._penalty_shares = torch.tensor(self.penalty_shares, device=device)
+        self._class_weight = torch.tensor(data.class_weight, device=device)
+        self.has_heavy_rows = data.class_weight.max() > HEAVY
         self._scale_steps(sums)
 
         self.chance_loss = math.log(len(data.names)) + (settings.model.margin or 0)
@@ -142,12 +148,36 @@ class ClassifierTask(Task):
         weight = self.module.weight
         for rows, shares in minibatches:
             total = self.module(rows, shares) * len(shares)
+            if self.lr and self.has_heavy_rows:
+                shortened = self.module(rows, shares * self.step_shares(rows, shares)) * len(shares)
+                total = total.detach() + (shortened - shortened.detach())  # the loss stays true
             if self.module.sparse:
                 norms = F.embedding(rows.columns, weight, sparse=True).square().sum(1)
                 penalty = norms @ self._penalty_shares[rows.columns]
             else:
                 penalty = weight.flatten().dot(weight.flatten()) * len(shares)
             yield Loss(total, total.new_full((), len(shares)), penalty / 2)
+
+    @torch.no_grad()
+    def step_shares(self, rows: Any, shares: torch.Tensor) -> torch.Tensor:
+        """(rows, 1): the share of its gradient that each row steps by.
+
+        A row of weight w stands for w rows. Taken in turn, each would find less error left, so
+        together they move the score by about log(1 + w * push), and not by w * push. As the rate
+        falls the two become equal, so the optimum is still that of the weighted loss.
+        """
+        weighted = shares * self._class_weight
+        importance = weighted.sum(1, keepdim=True)
+        rates = self.settings.model.rates or {}
+        pace = self.lr / rates[str(self.settings.optimizer.name)]  # 1 at the default first rate
+        if self.is_discriminative:
+            scores = self.module.scores(rows) - self.module.margin * (shares > 0)
+            missing = (weighted / importance - scores.softmax(1)).relu().sum(1, keepdim=True)
+            push = (pace * rates["sgd"] * missing).clamp(min=LEAST_PUSH)
+            felt = 1 + ((importance - 1) * push).log1p() / push
+        else:  # its error on a text's words never fades, so its step has a fixed limit
+            felt = importance.clamp(max=max(1, GENERATIVE_STEPS / pace))
+        return torch.where(importance > HEAVY, felt / importance, 1)
 
     def fused_step(self) -> Step:
         if not self.is_discriminative or self.device.type != "cpu":
@@ -162,11 +192,18 @@ class ClassifierTask(Task):
         rows, shares = self.data.validation
         scores, fitted = self.module.scores(rows).cpu().double().numpy(), {}
         if can_calibrate(self.data, self.settings):
-            fitted["temperature"] = fit_temperature(scores, shares * self.data.class_weight)
+            fitted["temperature"] = fit_temperature(scores, self._calibration_targets(shares))
         probabilities = softmax(scores / fitted.get("temperature", 1))
         if self.data.labels.lengths.max() > 1:
             fitted["threshold"] = fit_threshold(probabilities, shares > 0)
         return fitted | {"validation": loss_and_accuracy(probabilities, shares)}
+
+    def _calibration_targets(self, shares: np.ndarray) -> np.ndarray:
+        """A few heavy rows of a rare label must not choose the temperature for all the others."""
+        weights = self.data.class_weight
+        is_rare = np.count_nonzero(shares, axis=0) < MIN_WEIGHTED_ROWS
+        typical = np.median(weights[shares.argmax(axis=1)])
+        return np.asarray(shares * np.where(is_rare, np.minimum(weights, typical), weights))
 
     def reached(self, position: int) -> None:
         self.position = position
