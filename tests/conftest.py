@@ -3,6 +3,8 @@ import os
 import pytest
 import torch
 
+from w2v_torch.cli.main import main
+
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"
 
@@ -16,3 +18,15 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(autouse=True)
 def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def run(capsys):
+    def command(*arguments, status=0):
+        capsys.readouterr()
+        found = main(arguments)
+        output = capsys.readouterr()
+        assert found == status, output.err
+        return output.err if status else output.out
+
+    return command

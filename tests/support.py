@@ -14,6 +14,7 @@ import torch
 
 from w2v_torch.config import DataSettings
 from w2v_torch.errors import W2VError
+from w2v_torch.reading.examples import read_examples
 from w2v_torch.resolving import from_keywords
 from w2v_torch.text.corpus import encode_corpus
 from w2v_torch.training.monitor import Monitor
@@ -51,6 +52,13 @@ def purity(vectors):
 
 def encode(source, **settings):
     return encode_corpus(source, DataSettings(**settings), threads=2)
+
+
+def read(source, **settings):
+    """Each row's text, then its labels."""
+    examples = read_examples(source, None, DataSettings(**settings))
+    rows = zip(examples.texts.first, examples.labels, strict=True)
+    return [[text, *labels] for text, labels in rows]
 
 
 def make_task(data, labels=None, device="cpu", **keywords):

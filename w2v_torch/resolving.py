@@ -92,6 +92,8 @@ def _checked(name: str, value: Any) -> Any:
     allowed, limits = alternatives(name), KEYS[name].metadata
     if isinstance(value, os.PathLike):
         value = os.fspath(value)
+    if name.endswith("_column") and _is_number(value):
+        return str(value)
     if _is_number(value) and limits["low"] <= value <= limits["high"]:
         if float in allowed:
             return float(value)

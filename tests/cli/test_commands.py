@@ -19,18 +19,6 @@ COUNTRIES = """britain germany italy spain russia belgium netherlands austria pr
 sardinia naples denmark sweden norway"""
 
 
-@pytest.fixture
-def run(capsys):
-    def command(*arguments, status=0):
-        capsys.readouterr()
-        found = main(arguments)
-        output = capsys.readouterr()
-        assert found == status, output.err
-        return output.err if status else output.out
-
-    return command
-
-
 def test_with_no_arguments_it_learns_from_the_speeches(run):
     folder = re.search(r"saved: (.*)", run("train"))[1]
     countries = set(COUNTRIES.split())

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import metrics
 from sklearn.preprocessing import MultiLabelBinarizer
@@ -8,7 +9,7 @@ from sklearn.preprocessing import MultiLabelBinarizer
 import w2v_torch as w2v
 from tests.support import damaged, topical, write_lines
 from w2v_torch.evaluation.word_vectors import ANALOGIES, WORDSIM
-from w2v_torch.reading.word_tests import read_word_test
+from w2v_torch.reading.word_tests import WordTest, read_word_test
 
 PAIRS = [("tea", "coffee"), ("cat", "dog"), ("sun", "moon")]
 
@@ -105,3 +106,23 @@ def test_the_f1_of_sets_of_labels_is_scikit_learns():
     bits = MultiLabelBinarizer().fit(labels).transform
     expected = metrics.f1_score(bits(labels), bits(classifier.predict(texts)), average="micro")
     assert w2v.evaluate(classifier, texts, labels)["micro_f1"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("index", [None, [0, 1], [7, 3]])
+@pytest.mark.parametrize("section", [False, True])
+def test_a_row_index_is_never_a_rating(index, section):
+    questions = [("man", "woman", "king", "queen"), ("boy", "girl", "man", "woman")]
+    frame = pd.DataFrame(questions, index, ["word1", "word2", "word3", "target"])
+    if section:
+        frame.insert(0, "type", "family")
+    for header in (True, False):
+        frame.to_csv("analogies.csv", index=bool(index), header=header)
+        assert read_word_test("analogies.csv") == WordTest(questions, [])
+    frame[["word1", "word2"]].to_csv("pairs.csv")
+    with pytest.raises(w2v.W2VError):
+        read_word_test("pairs.csv")
+
+
+def test_a_row_with_only_its_index_is_empty():
+    lines = [",word1,word2,similarity", "0,tea,coffee,8", "1,,,", "2,cat,dog,9", "3,,,"]
+    assert read_word_test(write_lines("ratings.csv", lines)) == WordTest(PAIRS[:2], [8, 9])

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy.stats import entropy
@@ -8,11 +10,13 @@ from tests.support import LECTURE, topical
 from w2v_torch.features import featurizer as features
 from w2v_torch.features import ngrams
 from w2v_torch.features.ngram_loops import CHARACTER_LENGTH
+from w2v_torch.reading.examples import Texts
 
 
 def named(classifier, texts):
     rows = classifier.features(texts).toarray()
-    return {classifier.featurizer.name(at): rows[:, at] for at in range(rows.shape[1])}
+    name = classifier.featurizer.names_in(Texts(LECTURE))
+    return {name(at): rows[:, at] for at in range(rows.shape[1])}
 
 
 def test_tfidf_of_word_and_character_ngrams_is_scikit_learns():
@@ -91,3 +95,18 @@ def test_ppmi_of_a_small_table():
     )
     smoothed = w2v.ppmi(np.array([[4, 0], [5, 1]]), smoothing=0.5)  # P(context) is 3/4 and 1/4
     np.testing.assert_allclose(smoothed.toarray(), np.log([[4 / 3, 1], [10 / 9, 1]]), atol=1e-6)
+
+
+def test_a_long_row_is_counted_in_bounded_memory(monkeypatch):
+    texts, labels = topical(100)
+    classifier = w2v.train(texts, labels, model="multinomial_nb", word_ngrams=2, max_n=4)
+    long = ["aa", " ".join(texts * 40), texts[0]]
+    expected = classifier.features(long).toarray()
+    monkeypatch.setattr(ngrams, "_LONGEST", 500)
+    monkeypatch.setattr("w2v_torch.reading.files.BLOCK", 3000)
+    tracemalloc.start()
+    found = classifier.features(long)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_array_equal(found.toarray(), expected)
+    assert peak < 4 * expected.sum()  # half of what a value and a column for each would take

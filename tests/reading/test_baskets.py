@@ -86,3 +86,33 @@ def test_an_id_is_the_same_as_an_integer_or_a_whole_float():
     vectors = w2v.train([[101.0, 7.0, np.nan], [101, 8]], dim=7, epochs=1)
     assert vectors.words == ["101", "7", "8"]
     assert vectors.most_similar(101) == vectors.most_similar(101.0) == vectors.most_similar("101")
+
+
+def long_format():
+    rng, shelf = np.random.default_rng(0), ["whole milk", "Olive Oil", "red apples", "tea", "a, b"]
+    orders = [rng.choice(shelf, 3, replace=False).tolist() for _ in range(20)]
+    rows = [(order, item) for order, items in enumerate(orders) for item in items]
+    return pd.DataFrame(rows, columns=["order", "item"]), orders
+
+
+@pytest.mark.parametrize("name", ["b.csv", "b.parquet", "b.jsonl", None])
+def test_a_row_for_each_item_needs_its_group_column(name):
+    frame, orders = long_format()
+    frame = frame.iloc[np.argsort(np.arange(len(frame)) % 3, kind="stable")]
+    frame.to_csv("b.csv", index=False)
+    frame.to_parquet("b.parquet")
+    frame.to_json("b.jsonl", orient="records", lines=True)
+    source, keys = name or frame, {"text_column": "item", "group_column": "order"}
+    assert baskets_of(encode(source, tokenizer="items", **keys)) == orders
+    assert w2v.train(source, dim=7, epochs=1, **keys).embed("Olive Oil").any()
+    for tokenizer in ("words", "items", "whitespace"):
+        with pytest.raises(w2v.W2VError, match="data.group_column=order"):
+            encode(source, text_column="item", tokenizer=tokenizer)
+    assert "olive" in encode(source, text_column="item", group_column="none").words
+
+
+@pytest.mark.parametrize("keys", [{}, {"tokenizer": "items"}])
+def test_the_first_refusal_of_such_a_table_names_the_group_column(keys):
+    long_format()[0].to_csv("b.csv", index=False)
+    with pytest.raises(w2v.W2VError, match="data.group_column="):
+        encode("b.csv", **keys)

@@ -10,9 +10,8 @@ import pandas as pd
 import pytest
 
 import w2v_torch as w2v
-from tests.support import damaged, write_lines
-from w2v_torch.config import DataSettings
-from w2v_torch.reading.examples import demo_examples, read_examples
+from tests.support import damaged, read, write_lines
+from w2v_torch.reading.examples import demo_examples
 
 ROWS = [
     ['He said "hi", twice; loudly', "007"],
@@ -21,13 +20,6 @@ ROWS = [
     ["naïve café", "two words"],
     ["", "007"],
 ]
-
-
-def read(source, **settings):
-    examples = read_examples(source, None, DataSettings(**settings))
-    return [
-        [text, *labels] for text, labels in zip(examples.texts.first, examples.labels, strict=True)
-    ]
 
 
 def delimited(rows, **dialect):

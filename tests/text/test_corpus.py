@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import http.server
 import lzma
+import tempfile
 import threading
 import zipfile
 from collections import Counter
@@ -59,7 +60,7 @@ def test_a_generator_gives_the_same_model_as_a_list():
 
 
 def test_token_lists_are_taken_as_they_are():
-    assert encode([["New York", "007", 7], ("007", None)]).words == ["007", "New York", "7"]
+    assert encode([["New York", "007", 7], ("007", None)]).words == ["007", "7", "New York"]
 
 
 @pytest.mark.parametrize(
@@ -199,3 +200,10 @@ def test_text8_is_verified_and_downloaded_once(tmp_path, monkeypatch):
         datasets.corpus_source("text8")
         server.shutdown()
     assert lines_of(encode(datasets.corpus_source("text8"))) == [" ".join(LECTURE)]
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_temporary_folder_is_named(monkeypatch):
+    monkeypatch.setattr("tempfile.TemporaryFile", functools.partial(open, "/dev/full", "w+b"))
+    with pytest.raises(w2v.W2VError, match=f"{tempfile.gettempdir()}: No space.*TMPDIR"):
+        encode(LECTURE)

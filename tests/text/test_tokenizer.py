@@ -43,7 +43,11 @@ def test_the_fast_path_equals_the_pattern_on_random_text(tokenizer, block, memor
     monkeypatch.setattr("w2v_torch.reading.files.BLOCK", block)
     monkeypatch.setattr("w2v_torch.text.tokens._MEMORY", memory)
     rng = np.random.default_rng(0)
-    alphabet = [*"abAB1.,' \t\r\x00\x1f\u00a0\u2028é\u0301ß日本ーกั👍\ud800", " ", "the "]
+    alphabet = [
+        *"abAB1.,' \t\r\x00\x1f\u00a0\u2028é\u0301ß日本ーกั👍\ud800+#lİ´\u200d™",
+        " ",
+        "the ",
+    ]
     texts = [
         "".join(alphabet[at] for at in rng.integers(len(alphabet), size=rng.integers(30)))
         for _ in range(900)
@@ -78,3 +82,43 @@ def test_an_ngram_finds_its_buckets_row_or_none(buckets):
     places = {bucket: at for at, bucket in enumerate(subwords.used)}
     expected = [places.get(bucket, -1) for bucket in hash_ngrams(words, 2, 4, buckets).values]
     assert subwords.rows(words).values.tolist() == expected
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        ["istanbul", "İstanbul", "I\u0307STANBUL"],
+        [
+            "office",
+            "ofﬁce",
+            "ｏｆｆｉｃｅ",
+            "𝐨𝐟𝐟𝐢𝐜𝐞",
+            "of\u200bfi\u2060ce",
+            "\u200eof\xadfice\u202c",
+        ],
+        ["میخواهم", "می\u200cخواهم"],
+        ["カタカナ", "ｶﾀｶﾅ"],
+        ["❤", "❤\ufe0f"],
+        ["don't", "don´t", "donʼt"],
+    ],
+)
+def test_spellings_that_look_alike_are_one_word(spellings):
+    assert Tokenizer()(" ".join(spellings)) == spellings[:1] * len(spellings)
+
+
+@pytest.mark.parametrize(
+    ("text", "tokens"),
+    [
+        (
+            "L’eau dell'acqua qu'il jusqu'à d'histoire",
+            "l' eau dell' acqua qu' il jusqu' à d' histoire",
+        ),
+        ("don't it's we'll o'clock ma'am aujourd'hui м'ясо", None),
+        ("C++ C# C F#, g++. A+ c++11", "c++ c# c f# g++ a+ c++ 11"),
+        ("a+b 1+1 issue#4 #tag", "a b 1 1 issue 4 tag"),
+        ("Brand™ 1½", "brand tm 1 1 2"),
+        ("👩\u200d🚀 🇵🇱", None),
+    ],
+)
+def test_where_a_word_ends(text, tokens):
+    assert Tokenizer()(text) == (tokens or text).split()

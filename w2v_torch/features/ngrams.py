@@ -99,7 +99,7 @@ class NGrams:
         return " ".join(edge if at == END else self.words[at] for at, edge in pairs) or None
 
     def names_in(self, tokens: Tokens) -> dict[int, str | None]:
-        """The names of the columns that the tokens have, also of those that are stored with none."""
+        """The names of the columns that the tokens have, also of those stored with none."""
         own = NGrams.of(tokens, self.grams.shape[1], (self.subwords.min_n, self.subwords.max_n))
         keys = [*own.keys.tolist(), *own.subwords.used.tolist()]
         names = {key: own.name(at) for at, key in enumerate(keys)}

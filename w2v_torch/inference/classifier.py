@@ -137,6 +137,14 @@ class Classifier(Saved):
         weight = self.weight[columns]
         return np.asarray((weight[:, label] - weight.mean(axis=1)) / self.temperature)
 
+    def _ranked(
+        self, columns: np.ndarray, pushes: np.ndarray, k: int, name: Callable[[int], str | None]
+    ) -> Ranking:
+        check_k(k)
+        order = np.argsort(-pushes, kind="stable")
+        ranking = ((name(int(columns[at])), float(pushes[at])) for at in order)
+        return list(islice(((text, push) for text, push in ranking if text), k))
+
     def explain(self, text: Any, label: Any = None, k: int = 10) -> Ranking:
         """The text's features that most raise a label's score: by default, the predicted one's."""
         is_table = hasattr(text, "columns") or isinstance(text, os.PathLike)
@@ -146,7 +154,7 @@ class Classifier(Saved):
         row, [(probabilities, _)] = self.featurizer(texts), self.batches(texts)
         column = int(probabilities.argmax()) if label is None else self._column(label)
         pushes = self._leads(row.indices, column) * row.data
-        return _ranked(row.indices, pushes, k, self.featurizer.names_in(texts))
+        return self._ranked(row.indices, pushes, k, self.featurizer.names_in(texts))
 
     def top_features(self, label: Any = None, k: int = 10) -> Any:
         """A label's strongest features that have names; with no label, a dict of every label's."""
@@ -159,7 +167,7 @@ class Classifier(Saved):
 
     def _strongest(self, column: int, k: int) -> Ranking:
         leads = self._leads(slice(None), column)
-        return _ranked(np.arange(len(leads)), leads, k, self.featurizer.name)
+        return self._ranked(np.arange(len(leads)), leads, k, self.featurizer.name)
 
     @cached_property
     def module(self) -> "nn.Module":
@@ -189,15 +197,6 @@ class Classifier(Saved):
             weight=arrays["weight"] if "weight" in arrays else weights["weight"],
             bias=arrays["bias"], prior=arrays["prior"], weights=weights, **checkpoint.values,
         )  # fmt: skip
-
-
-def _ranked(
-    columns: np.ndarray, pushes: np.ndarray, k: int, name: Callable[[int], str | None]
-) -> Ranking:
-    check_k(k)
-    order = np.argsort(-pushes, kind="stable")
-    ranking = ((name(int(columns[at])), float(pushes[at])) for at in order)
-    return list(islice(((text, push) for text, push in ranking if text), k))
 
 
 def _featurizer_to_checkpoint(featurizer: Featurizer) -> Checkpoint:

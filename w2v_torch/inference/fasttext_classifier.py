@@ -1,7 +1,7 @@
 """A supervised fastText model, which predicts here as it does there."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import filterfalse
@@ -75,6 +75,9 @@ class _Bags:
         rows = self(texts)
         return rows @ weight, np.diff(rows.indptr)
 
+    def names_in(self, texts: Texts) -> Callable[[int], str]:
+        return self.name
+
     def name(self, column: int) -> str:
         words = self.file.words
         return words[column] if column < len(words) else f"bucket {column - len(words)}"
@@ -147,10 +150,10 @@ class FastTextClassifier(Classifier):
     def _leads(self, columns: Any, label: int) -> np.ndarray:
         return np.asarray(self.file.inputs[columns] @ self._directions[label])
 
-    def _ranked(self, columns: np.ndarray, pushes: np.ndarray, k: int) -> Ranking:
+    def _ranked(self, columns: np.ndarray, pushes: np.ndarray, k: int, name: Any) -> Ranking:
         check_k(k)
         best = _largest(pushes, k)
-        return super()._ranked(columns[best], pushes[best], k)
+        return super()._ranked(columns[best], pushes[best], k, name)
 
     @cached_property
     def module(self) -> "nn.Module":

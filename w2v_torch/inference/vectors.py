@@ -58,7 +58,7 @@ class Vectors(Saved):
             raise W2VError(f"{len(self.words)} words do not fit vectors of {self.vectors.shape}")
 
     def __setattr__(self, name: str, value: Any) -> None:
-        """Queries keep what they have worked out from the words and the table, until those change."""
+        """Queries keep what they have worked out from the words and table, until those change."""
         if name == "words":
             value = _as_words(value)
             self.__dict__.pop("index", None)
@@ -331,7 +331,11 @@ class Vectors(Saved):
 
 def read_only(table: Any) -> Any:
     """Give up writing to a table, so that `Vectors` need not copy it."""
-    (table if isinstance(table, np.ndarray) else table.data).flags.writeable = False
+    if isinstance(table, np.ndarray):
+        table.flags.writeable = False
+    else:
+        table.sum_duplicates()  # which SciPy would otherwise do in place, later
+        table.data.flags.writeable = False
     return table
 
 
@@ -348,9 +352,7 @@ def _as_table(table: Any) -> Any:
         from scipy.sparse import csr_array
 
         table = table.tocsr()
-        table = csr_array(table, dtype=np.float32, copy=table.data.flags.writeable)
-        table.sum_duplicates()  # which SciPy would otherwise do in place, later
-        return read_only(table)
+        return read_only(csr_array(table, dtype=np.float32, copy=table.data.flags.writeable))
     if isinstance(table, np.ndarray) and not table.flags.writeable:
         return read_only(np.asarray(table, np.float32))
     if hasattr(table, "forward") and not hasattr(table, "weight"):

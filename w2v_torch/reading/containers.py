@@ -9,7 +9,7 @@ from w2v_torch.config import DataSettings
 from w2v_torch.errors import W2VError
 from w2v_torch.reading.binary_tables import with_strings
 from w2v_torch.reading.cells import is_list
-from w2v_torch.reading.columns import Batch, missing
+from w2v_torch.reading.columns import Batch, fold, missing
 from w2v_torch.reading.records import from_records
 
 _ROWS = 4096  # taken from a generator at a time
@@ -56,9 +56,7 @@ def read_container(
 ) -> Iterator[Batch]:
     """`tokens` are known to be single ones, although they may hold spaces."""
     if (table := as_table(source)) is not None:
-        is_the_text = len(table.names) == len(columns) == 1 and not data.text_column
-        is_renamed = is_the_text and missing(table.names, columns)
-        yield replace(table, names=list(columns)) if is_renamed else table
+        yield replace(table, names=_names(table.names, data, columns))
         return
     if not is_list(source) or hasattr(source, "nnz"):
         raise W2VError(f"expected a path, a table or texts, not {type(source).__name__}")
@@ -73,6 +71,16 @@ def read_container(
             rows = _unwrapped(rows, tokens) if data.tokenizer == "words" else rows
             batch = Batch("the list of texts", [columns[0]], [rows], "list")
         yield batch
+
+
+def _names(names: list[str], data: DataSettings, columns: Sequence[str]) -> list[str]:
+    """A table's names as the settings know them."""
+    if data.header is False and missing(names, ["text"]):
+        return [str(at + 1) for at in range(len(names))]
+    if data.header is False:
+        return [{"text": data.text, "label": data.labels}.get(fold(name), name) for name in names]
+    is_the_text = len(names) == len(columns) == 1 and not data.text_column
+    return list(columns) if is_the_text else names
 
 
 def _chunks(source: Iterable[Any]) -> Iterator[list[Any]]:

@@ -118,14 +118,16 @@ class DelimitedBody:
         data, keys = block[0].encode(), list(map(str, range(len(self.names))))
         table = pyarrow.csv.read_csv(
             pyarrow.py_buffer(data),
-            pyarrow.csv.ReadOptions(False, block_size=len(data) + 1, column_names=keys),
+            pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=keys),
             pyarrow.csv.ParseOptions(
-                self.delimiter,
+                delimiter=self.delimiter,
                 newlines_in_values=True,
                 ignore_empty_lines=False,
                 invalid_row_handler=set_aside,
             ),
-            pyarrow.csv.ConvertOptions(False, dict.fromkeys(keys, pyarrow.string())),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False, column_types=dict.fromkeys(keys, pyarrow.string())
+            ),
         )
         batch, short = Batch(self.path, self.names, table.columns), 0
         for row in uneven:

@@ -124,7 +124,7 @@ def read_text(path: Path, encoding: str = "utf-8") -> Iterator[str]:
     fix = "set data.encoding= (after training, --encoding) to the file's, such as cp1252 or utf-16"
     with open_bytes(path) as file:
         while True:
-            data = file.read1(BLOCK)
+            data = file.read(BLOCK) if path.is_file() else file.read1(BLOCK)
             try:
                 text = decoder.decode(data, final=not data)
             except UnicodeError as error:

@@ -1,7 +1,7 @@
 """From label cells to each row's labels: lists, printed lists and indicator columns."""
 
 import re
-from collections.abc import Container, Hashable, Mapping
+from collections.abc import Container, Mapping
 from itertools import chain
 from typing import Any
 
@@ -35,6 +35,7 @@ def row_labels(
     distinct = list(map(set, cells))
     are_flags = _find_indicators([name for name, _ in columns], cells, distinct)
     found = []
+    meaning: dict[Any, Labels]
     for (name, _), column, values, is_flag in zip(columns, cells, distinct, are_flags, strict=True):
         if is_flag:
             meaning = {value: (name.strip(),) if _is_set(value) else () for value in values}
@@ -46,7 +47,7 @@ def row_labels(
     return [tuple(dict.fromkeys(chain(*row))) for row in zip(*found, strict=True)]
 
 
-def _hashable(cell: Any) -> Hashable:
+def _hashable(cell: Any) -> Any:
     if isinstance(cell, Mapping):
         return _set_keys(cell)
     return tuple(items_of(cell)) if is_list(cell) else cell_text(cell)

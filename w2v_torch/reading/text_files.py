@@ -18,6 +18,7 @@ from w2v_torch.reading.records import record_in
 LABEL_PREFIX = "__label__"
 DELIMITED_SUFFIXES = (".csv", ".tsv", ".tab")
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_ITEM = re.compile(r"""[^\s,;|"'\[\]()](?:[^\t,;|"'\[\]()]*[^\s,;|"'\[\]()])?""")
 _TOP = 1 << 20  # characters in which to look for a header
 _SURELY_A_TABLE = "set data.header=true (after training, --header true) if it is a table"
 
@@ -27,13 +28,21 @@ class TextFile:
 
     def __init__(self, path: Path, data: DataSettings) -> None:
         self.path, self.data, self.suffix = path, data, files.suffix(path)
-        pieces = files.read_text(path, data.encoding)
-        start = next(pieces, "")
-        self.pieces = chain([start], pieces)
-        self.top = start[:_TOP].split("\n", HEADER_SEARCH)[:HEADER_SEARCH]
-        if len(start) > _TOP and 1 < len(self.top) < HEADER_SEARCH:
-            self.top.pop()  # which is cut short
+        self.start, self.rest = "", files.read_text(path, data.encoding)
+        self._look_at(1 if path == files.STDIN else HEADER_SEARCH)  # a pipe is answered at once
+
+    def _look_at(self, lines: int) -> None:
+        while self.start.count("\n", 0, _TOP) < lines and len(self.start) < _TOP:
+            if not (piece := next(self.rest, "")):
+                break
+            self.start += piece
+        self.top = self.start[:_TOP].split("\n", HEADER_SEARCH)[:HEADER_SEARCH]
         self.filled = list(filter(str.strip, self.top))
+        self.__dict__.pop("lines", None)
+
+    @property
+    def pieces(self) -> Iterator[str]:
+        return chain([self.start], self.rest)
 
     @cached_property
     def lines(self) -> list[Line]:
@@ -75,8 +84,10 @@ class TextFile:
         found = header.find_header(self.lines, [text_column])
         if not found or found.filled < 2:
             return False
+        self._look_at(HEADER_SEARCH)
         rows = [line for line in self.lines if line.delimiter == found.delimiter and line.filled]
-        rows = [line for line in rows if line.end > found.end][: HEADER_SEARCH - 10]
+        is_cut = len(self.top) == HEADER_SEARCH or len(self.start) > _TOP
+        rows = [line for line in (rows[:-1] if is_cut else rows) if line.end > found.end]
         is_even = all(len(line.cells) == len(found.cells) for line in rows)
         if f"{found.delimiter} " in self.top[found.end - 1]:  # as in a sentence
             return is_even and bool(rows) and not any(" " in n.strip() for n in found.cells)
@@ -96,13 +107,10 @@ class TextFile:
         """Whether each line of a CSV is a basket. A header's names would not come again."""
         if self.data.header is None and header.find_header(self.lines, ["text"]):
             return False
-        start = next(self.pieces)
-        self.pieces = chain([start], self.pieces)
-        lines = [line for line in start.split("\n", 5_000)[:5_000] if line.strip()]
-        rows = [[item.strip(" \"'[]()") for item in re.split(r"[\t,;|]", line)] for line in lines]
-        baskets = [list(filter(None, row)) for row in rows]
+        lines = [line for line in self.start.split("\n", 5_000)[:5_000] if line.strip()]
+        baskets = [_ITEM.findall(line) for line in lines]
         at = next((at for at, items in enumerate(baskets) if len(items) > 1), 0)  # below any title
-        if self.data.header is False or not rows:
+        if self.data.header is False or not lines:
             return True
         comes_again = not set(baskets[at]).isdisjoint(chain.from_iterable(baskets[at + 1 :]))
         if comes_again and not lines[at].startswith(tuple(DELIMITERS)):  # as pandas' index does
@@ -114,7 +122,8 @@ class TextFile:
         )
 
     def table(self, columns: Sequence[str], passed_over: Counter[str]) -> Iterator[Batch]:
-        if not self.filled:
+        self._look_at(HEADER_SEARCH)
+        if not self.filled and len(self.top) < HEADER_SEARCH:
             return
         found = self._numbered(columns) if self.data.header is False else self._header(columns)
         delimiter = found.delimiter

@@ -135,7 +135,7 @@ def _write(
         found = np.bincount(ids + 1, minlength=len(types) + 1)
         found[: len(counts)] += counts
         file.seek(size)
-        _write_all(file, memoryview(ids.view(np.uint8)))
+        _write_all(file, ids.view(np.uint8).data)
         counts, size = found, size + ids.nbytes
     file.truncate(size)
     return counts[1:], int(counts[0])

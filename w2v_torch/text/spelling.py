@@ -23,10 +23,13 @@ _LETTER = rf"[[\p{{L}}\p{{N}}_]--[{_UNSPACED}\p{{Katakana}}]]"
 _RUN = rf"{_LETTER}[{_LETTER}\p{{M}}\u200c\u200d]*"
 _WORD = rf"{_RUN}(?:(?:'|(?<=\d)[.,](?=\d)){_RUN})*"  # don't, 3.14, 1,000
 # l', qu', dell': before a vowel, French, Italian and Catalan drop the one that ends a word.
-_ELIDED = (
-    r"(?i:(?!aujourd')\p{Latin}*(?:[cdjlmnstv]|qu|ch)'(?=[aeiouyhà-æè-ïò-öù-üœ]\p{L}*+(?!\d)))"
-)
-_SIGNED = r"(?:(?<=\p{L})\+\+(?![+\p{L}])|(?<=\p{L})\+(?![+\w(])|(?<=\b\p{L})#(?![#\p{L}]))?"  # C++, A+, C#
+_VOWEL = "[aeiouyhà-æè-ïò-öù-üœ]"
+_ELIDED = rf"(?i:(?!aujourd')\p{{Latin}}*(?:[cdjlmnstv]|qu|ch)'(?={_VOWEL}))"
+_SIGNS_OF_A_NAME = [
+    r"(?<=\p{L})\+\+(?![+\p{L}])",  # C++
+    r"(?<=\p{L})\+(?![+\w(])",  # A+
+    r"(?<=\b\p{L})#(?![#\p{L}])",  # C#
+]
 _OTHER_SCRIPTS = [
     r"\p{Katakana}[\p{Katakana}ー\p{M}]*",
     rf"(?=[[{_UNSPACED}]&&[\p{{L}}\p{{N}}]]|[\p{{Extended_Pictographic}}\p{{RI}}])\X",
@@ -45,7 +48,8 @@ def compiled(pattern: str) -> Any:
 def word_pattern(rules: int, punctuation: bool) -> Any:
     """A line break is a token too."""
     plain = r"[a-z]++(?=[\n ])"  # the commonest case of a word, many times faster
-    words = [_WORD] if rules == 1 else [rf"(?=\w*+'){_ELIDED}", _WORD + _SIGNED]
+    signed = rf"{_WORD}(?:(?=[+#])(?:{'|'.join(_SIGNS_OF_A_NAME)}))?"
+    words = [_WORD] if rules == 1 else [rf"(?=\w*+'){_ELIDED}", signed]
     signs = [_PUNCTUATION] if punctuation else []
     return compiled("|".join([r"\n", plain, *words, *_OTHER_SCRIPTS, *signs]))
 

@@ -56,6 +56,7 @@ class AutogradStep(TorchStep):
 
     def __call__(self, batch: Any, lr: float) -> tuple[Any, Any]:
         total = count = torch.zeros((), device=self.task.device)
+        self.task.lr = lr
         for loss in self.task.losses(batch):
             if not loss.total.requires_grad:  # nothing to predict
                 continue

@@ -119,7 +119,7 @@ def read_labelled(
     selection = _selection(settings, tokens, len(names), is_sorted=tokenizer.rules > 1)
     featurizer, rows = Featurizer.fit(
         examples.texts, tokens, tokenizer, select_ngrams(tokens, owners, selection),
-        _embedders(settings, device),
+        _embedders(settings, device, earlier),
         relevance_power=settings.model.relevance or 0, shares=shares, held=held, threads=threads,
     )  # fmt: skip
     if not rows.nnz:
@@ -209,7 +209,11 @@ def _tokenize(
     return tokens, tokenizer
 
 
-def _embedders(settings: Settings, device: torch.device) -> dict[str, Embedder]:
+def _embedders(
+    settings: Settings, device: torch.device, earlier: Classifier | None
+) -> dict[str, Embedder]:
+    if earlier:
+        return dict(earlier.featurizer.embedders)
     embedders: dict[str, Embedder] = {}
     if path := settings.model.embeddings:
         vectors = load_beside_text(path, settings.data.encoding)

@@ -40,6 +40,7 @@ class Task(ABC):
     hits: dict[str, np.ndarray]  # for each parameter, how often an example updates each row
     stiffness: dict[str, float]  # how much of a row's error one hit removes, at the first rate
     rates: dict[str, np.ndarray]  # scales those rows' steps; zero where they are frozen
+    lr = 0.0  # of the autograd step in progress
 
     @abstractmethod
     def draw(self, units: np.ndarray, epoch: int, seed: int) -> Any:
