@@ -124,3 +124,9 @@ def test_sheets_are_read_passed_over_aloud_or_refused(run, caplog):
     assert "sheet 'last' has no column 'id'" in run(
         "predict", "run", "t.xlsx", "--keep", "id", status=1
     )
+
+
+def test_a_last_row_of_totals_is_passed_over_aloud(caplog):
+    path = write_lines("t.csv", ["text,label", "total,1", "aa,1", "Total,2"])
+    assert read(path) == [["total", "1"], ["aa", "1"]]
+    assert "1 rows of totals" in caplog.text

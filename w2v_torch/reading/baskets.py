@@ -3,11 +3,13 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cache
 
 from w2v_torch.config import DataSettings
 from w2v_torch.errors import W2VError
-from w2v_torch.reading.cells import Document, items_of, whole_text
+from w2v_torch.reading.cells import Document, whole_text
 from w2v_torch.reading.columns import Batch, find_places
+from w2v_torch.reading.label_sets import label_key
 
 log = logging.getLogger(__name__)
 
@@ -18,11 +20,12 @@ def gather_baskets(batches: Iterable[Batch], data: DataSettings, column: str) ->
     """The items of each value of `column`, in the table's order. Its rows may stand anywhere."""
     baskets: defaultdict[str, list[str]] = defaultdict(list)
     rows = incomplete = 0
+    key_of = cache(lambda group: label_key(group) if group[0].isdecimal() else group)  # 7.0 is 7
     for batch in batches:
         rows += len(batch)
         for group, item in zip(_names(batch, column), _names(batch, data.text), strict=True):
             if group and item:
-                baskets[group].append(item)
+                baskets[key_of(group)].append(item)
             else:
                 incomplete += 1
     log.info(f"{rows:,} rows make {len(baskets):,} groups")
@@ -35,7 +38,8 @@ def gather_baskets(batches: Iterable[Batch], data: DataSettings, column: str) ->
 
 def _names(batch: Batch, column: str) -> list[str]:
     found = map(batch.cells, find_places(batch.names, column, batch.where))
-    return [" ".join(items_of(cells)).strip() for cells in zip(*found, strict=True)]
+    names = (" ".join(map(whole_text, cells)) for cells in zip(*found, strict=True))
+    return [name.replace("\xa0", " ").strip() for name in names]
 
 
 def may_be_items(texts: list[Document]) -> bool:

@@ -1,6 +1,7 @@
 """Which line of a table names its columns, and what separates its cells."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -99,12 +100,21 @@ def steady_delimiters(lines: Sequence[Line], fewest: int = 2) -> list[str]:
     return [one for one, share in shares.items() if share == max(shares.values()) > 0.5]
 
 
+def _is_total(cells: list[str]) -> bool:
+    label, *sums = [fold(cell) for cell in cells if cell.strip()] or [""]
+    is_named = re.fullmatch("(grand )?totals?:?|sum:?", label) and fold(cells[0]) == label
+    return bool(is_named and sums) and all(re.fullmatch(r"[-\d.,]+", cell) for cell in sums)
+
+
 def only_rows(batch: Batch, at: int, passed_over: Counter[str]) -> Batch:
-    """Without empty rows and repeats of the header. Column `at` shows where to look for them."""
+    """Without empty rows, repeats of the header or a total. Column `at` shows where to look."""
     names = list(map(fold, batch.names))
     longest = max(map(len, names)) + 8
     short = {cell for cell in batch.cells(at) if len(cell) <= longest}
     suspects = {cell for cell in short if fold(cell) in ("", *names)}
+    if len(batch) > 1 and _is_total([str(column[-1]) for column in batch.columns]):
+        passed_over["rows of totals"] += 1
+        batch = replace(batch, columns=[column[:-1] for column in batch.columns])
     if not suspects:
         return batch
     columns = list(map(batch.cells, range(len(names))))

@@ -21,7 +21,7 @@ _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _COMMENT = re.compile(r"\n(?:[#:] .*|#(?=\n|$))")
 _RATING_NAMES = ("score", "similarity", "rating", "sim", "mean", "simlex999", "human (mean)")
 _INDEX_NAMES = ("", "id", "index", "idx", "row", "no", "nr", "#", "unnamed: 0", "pair id")
-_WORD_NAME = re.compile(r"(word|w|term|question)? ?[1-4a-d]\*?|answer|target|expected|solution")
+_WORD_NAME = re.compile(r"(word|w|term|question)? ?[1-4a-d]|answer|target|expected|solution")
 
 Cells = tuple[str, ...]
 
@@ -37,7 +37,7 @@ class WordTest:
 def read_word_test(source: Any, encoding: str = "utf-8") -> WordTest:
     """Rows of two words and a rating, or of four words. Titles and headers are passed over."""
     where = source if is_path(source) else "the test"
-    lines = _without_index(_read_cells(source, encoding))
+    lines = _without_index(_named_analogies(_read_cells(source, encoding)))
     numbers = set(filter(_NUMBER.fullmatch, set(chain.from_iterable(lines))))
     widths = Counter(len(cells) for cells in lines if len(cells) > 2)
     if not widths:
@@ -61,6 +61,18 @@ def read_word_test(source: Any, encoding: str = "utf-8") -> WordTest:
     a, b, rating = _columns(where, names, rows, numbers)
     ratings = [float(cells[rating].replace(",", ".")) for cells in rows]
     return WordTest([(cells[a], cells[b]) for cells in rows], ratings)
+
+
+def _named_analogies(lines: list[Cells]) -> list[Cells]:
+    """If a header names four words, as in `word1 word2 word3 target`, only those columns."""
+    for start, names in enumerate(lines[: header.HEADER_SEARCH]):
+        places = [at for at, name in enumerate(names) if _WORD_NAME.fullmatch(fold(name))]
+        if len(places) == 4 and len({names[at] for at in places}) == 4:
+            places.sort(key=lambda at: (len(names[at]) > 1 and names[at].isalpha(), names[at]))
+            body = [() if cells == names else cells for cells in lines[start:]]
+            picked = ([(*cells, *[""] * len(names))[at] for at in places] for cells in body)
+            return [()] * start + list(map(_trimmed, picked))
+    return lines
 
 
 def _without_index(lines: list[Cells]) -> list[Cells]:
@@ -98,15 +110,10 @@ def _find_start(above: list[Cells], rows: list[Cells]) -> tuple[Cells, int]:
 
 
 def _questions(rows: list[Cells], where: object) -> list[Cells]:
-    """Without their header, or a fifth column that names their section."""
-    is_named = [bool(_WORD_NAME.fullmatch(fold(cell))) for cell in rows[0]]
-    has_header = sum(is_named) >= 3 and any(len(cell) > 1 for cell in rows[0]) or all(is_named)
-    rows = [cells for cells in rows if cells != rows[0]] if has_header else rows
-    if not rows or len(rows[0]) == 4:
+    """Without a fifth column that names their section, and so has the fewest values."""
+    if len(rows[0]) == 4:
         return rows
     first, last = (len({cells[at] for cells in rows}) for at in (0, -1))
-    if has_header and is_named[0] != is_named[-1]:
-        first, last = is_named[0], is_named[-1]
     if first == last:
         raise W2VError(f"{where} has five words in a row, and an analogy has four")
     return [cells[1:] if first < last else cells[:-1] for cells in rows]
@@ -148,8 +155,13 @@ def _read_cells(source: Any, encoding: str) -> list[Cells]:
     sample = filled[:: len(filled) // 50 + 1]
     for delimiter in header.DELIMITERS:
         if 2 * sum(line.count(delimiter) >= 2 for line in sample) >= len(sample):
-            return [_trimmed(header.split_lines([line], delimiter)[0].cells) for line in lines]
+            return [_trimmed(line.cells) for line in _split(lines, delimiter)]
     return list(map(tuple, map(str.split, lines)))
+
+
+def _split(lines: list[str], delimiter: str) -> list[header.Line]:
+    """Each line by itself, so that a stray quote joins none."""
+    return [header.split_lines([line], delimiter)[0] for line in lines]
 
 
 def _named_cells(source: Any, encoding: str) -> list[Cells]:
