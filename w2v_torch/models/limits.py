@@ -1,13 +1,12 @@
 """Refuse a model that cannot fit before any memory is taken for it."""
 
-import psutil
-
 from w2v_torch.errors import W2VError
+from w2v_torch.hardware import usable_memory
 
 
 def check_size(rows: int, columns: int, keys: str) -> None:
     """One table may take a quarter of the memory: training and saving need room beside it."""
-    needed, limit = 4 * rows * columns, psutil.virtual_memory().total // 4
+    needed, limit = 4 * rows * columns, usable_memory() // 4
     if needed > limit:
         raise W2VError(
             f"a table of {rows:,} by {columns:,} needs {needed / 1e9:,.1f} GB, over the limit of "

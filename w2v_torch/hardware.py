@@ -1,0 +1,57 @@
+"""The cores and memory that this process may use, which in a container are not the host's."""
+
+import math
+import os
+from pathlib import Path, PurePosixPath
+
+CGROUPS = Path("/sys/fs/cgroup")
+MEMBERSHIPS = Path("/proc/self/cgroup")
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        limits = [len(os.sched_getaffinity(0))]
+    else:
+        limits = [os.cpu_count() or 1]
+    for folder in _groups("cpu"):
+        version_2 = _numbers(folder / "cpu.max")
+        version_1 = _numbers(folder / "cpu.cfs_quota_us") + _numbers(folder / "cpu.cfs_period_us")
+        match version_2 or version_1:
+            case [quota, period]:
+                limits.append(math.ceil(quota / period))
+    return min(limits)
+
+
+def usable_memory() -> int:
+    """In bytes."""
+    import psutil  # here, since every command imports this module and few ask for the memory
+
+    limits = [psutil.virtual_memory().total]
+    for folder in _groups("memory"):
+        limits += _numbers(folder / "memory.max")
+        limits += _numbers(folder / "memory.limit_in_bytes")
+    return min(limits)
+
+
+def _groups(controller: str) -> list[Path]:
+    """The folders of this process's control groups and their parents, whose limits hold too."""
+    mounts = {"": CGROUPS, controller: CGROUPS / controller}  # in cgroup v2, and in v1
+    folders = list(mounts.values())
+    for line in _read(MEMBERSHIPS).splitlines():
+        _, controllers, path = line.split(":", 2)
+        group = PurePosixPath(path.lstrip("/"))
+        for name in mounts.keys() & controllers.split(","):
+            folders += [mounts[name] / part for part in (group, *group.parents)]
+    return list(dict.fromkeys(folders))
+
+
+def _numbers(file: Path) -> list[int]:
+    """Without "max" and -1, which stand for no limit."""
+    return [int(word) for word in _read(file).split() if word.isdecimal()]
+
+
+def _read(file: Path) -> str:
+    try:
+        return file.read_text()
+    except OSError:
+        return ""
