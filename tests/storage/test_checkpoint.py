@@ -1,5 +1,4 @@
 import json
-import resource
 import shutil
 import signal
 from concurrent.futures import ThreadPoolExecutor
@@ -62,6 +61,7 @@ def test_a_newer_format_asks_for_an_upgrade(monkeypatch):
 
 
 def test_a_full_disk_is_an_error_and_keeps_the_earlier_checkpoint(tmp_path):
+    resource = pytest.importorskip("resource")
     w2v.Vectors(["a"], np.eye(1)).save("model.safetensors")
     larger = w2v.train(LECTURE, epochs=1)
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)

@@ -97,8 +97,10 @@ def test_resume_refuses_changed_data_and_starts_over_with_no_checkpoint():
     assert_same_weights(w2v.resume("run"), w2v.train("corpus.txt", dim=7, epochs=2, **ALONE))
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
-def test_a_signal_leaves_a_checkpoint_that_loads(number):
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no POSIX signals")
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGKILL"])
+def test_a_signal_leaves_a_checkpoint_that_loads(name):
+    number = getattr(signal, name)
     keys = ["data=toy", "trainer.epochs=1000000", "trainer.checkpoint_seconds=0", "out=run"]
     process = start("-m", "w2v_torch", "train", *keys)
     wait_for("run/model.safetensors", process)

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import importlib
+import io
 import logging
 import os
 import sys
@@ -47,11 +48,19 @@ def main(argv: Sequence[str] | None = None) -> int:
 def run() -> int:
     """`main` as a whole process."""
     gc.set_threshold(200_000)  # or it would search torch's modules many times as they load
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    _use_utf8()
     status: list[int] = []
     atexit.register(_leave, status)  # before the libraries' own handlers, so it runs after them
     status.append(main())
     return status[0]
+
+
+def _use_utf8() -> None:
+    """Windows would give files and pipes its ANSI code page, which lacks most letters."""
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
 def _leave(status: list[int]) -> None:

@@ -3,7 +3,6 @@
 import logging
 import os
 import re
-import shlex
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ from typing import Any
 from w2v_torch.cli import hydra_config, report
 from w2v_torch.cli.hydra_config import Overrides
 from w2v_torch.config import Settings, as_yaml
-from w2v_torch.errors import W2VError, printable
+from w2v_torch.errors import W2VError, printable, shell_quote
 
 log = logging.getLogger(__name__)
 
@@ -86,14 +85,14 @@ def _conclude(model: Any, folder: Path) -> list[str]:
     scores = headline(model)
     for line in scores:
         print(f"score: {line}")
-    print(f"next:  {_next_command(model, shlex.quote(str(folder)))}")
+    print(f"next:  {_next_command(model, shell_quote(str(folder)))}")
     return scores
 
 
 def _next_command(model: Any, run: str) -> str:
     if model.kind == "classifier":
-        return f"w2v top {run}    # or, for new rows: w2v predict {run} FILE"
+        return f"w2v top {run}\nor:    w2v predict {run} FILE"
     if model.kind == "language_model":
-        return f"echo {shlex.quote(printable(model.words[0]))} | w2v predict {run} -k 5"
+        return f"echo {shell_quote(printable(model.words[0]))} | w2v predict {run} -k 5"
     word = printable("freedom" if "freedom" in model else model.content_words(1)[0])
-    return f"w2v neighbors {run} {'-- ' * word.startswith('-')}{shlex.quote(word)}"
+    return f"w2v neighbors {run} {'-- ' * word.startswith('-')}{shell_quote(word)}"
