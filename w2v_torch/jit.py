@@ -50,7 +50,7 @@ def _source_stamp(file: Path) -> bytes:
             if imported not in files:
                 files.append(imported)
     source = b"".join(path.read_bytes() for path in files)
-    return hashlib.sha256(numba.__version__.encode() + source).digest()
+    return hashlib.sha256(source).digest()
 
 
 class _CheckedFiles:
@@ -90,7 +90,7 @@ class _Cache(FunctionCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        prefix = Path(self.cache_path, self._impl.filename_base)
+        prefix = Path(self.cache_path, f"{self._impl.filename_base}.{numba.__version__}")
         self._cache_file = _CheckedFiles(prefix, _source_stamp(Path(inspect.getfile(function))))
 
     def load_overload(self, signature: Any, context: Any) -> Any:

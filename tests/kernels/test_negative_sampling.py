@@ -56,7 +56,7 @@ def assert_agree(kernel, device, batch, lr, texts, tolerance, **keywords):
 @pytest.mark.parametrize("model", ["skipgram", "cbow", "fasttext"])
 @pytest.mark.parametrize(
     ("dim", "negatives", "window", "decay"),
-    [(7, 5, 2, 0.0), (100, 5, 5, 0.5), (33, 17, 9, 0.1), (300, 1, 1, 0.0)],
+    [(7, 5, 2, 0.0), (100, 5, 5, 0.5), (33, 17, 9, 0.1), (300, 1, 1, 0.0), (200, 5, 10, 0.5)],
 )
 def test_a_batch_moves_the_weights_as_autograd_does(
     kernel, device, model, dim, negatives, window, decay
@@ -119,21 +119,3 @@ raise SystemExit(pytest.main(["-p", "no:cacheprovider", {__file__!r}, "-k", chos
 """
     done = python("-c", program, env=plain, cwd=ROOT)
     assert done.returncode == 0, done.stdout + done.stderr
-
-
-def test_the_triton_kernel_compiles_for_an_h100_at_its_largest_tile():
-    pytest.importorskip("triton")
-    program = """
-import triton
-from triton.backends.compiler import GPUTarget
-from w2v_torch.kernels import negative_sampling_cuda as cuda
-kinds = ["*fp32"] * 4 + ["*i64"] + ["*i32"] * 5 + ["*fp32"] + ["fp32"] * 2 + ["i32"] * 3
-signature = dict(zip(cuda.step.arg_names, kinds + ["constexpr"] * 4, strict=True))
-for pooled, window, dim in [(False, 5, 512), (True, 56, 128), (True, 1, 7)]:
-    constants = cuda.tile_shape(window, dim) | {"POOLED": pooled}
-    source = triton.compiler.ASTSource(cuda.step, signature, constants)
-    kernel = triton.compile(source, GPUTarget("cuda", 90, 32), {"num_warps": 8, "num_stages": 1})
-    assert kernel.asm["cubin"] and kernel.metadata.shared <= 227 * 1024, kernel.metadata.shared
-"""
-    done = python("-c", program, env=ENVIRONMENT | {"TRITON_INTERPRET": "0"})
-    assert done.returncode == 0, done.stderr

@@ -37,6 +37,7 @@ class Tables(NamedTuple):
 class _Scratch(NamedTuple):
     ring: Array  # input vectors of the words near the window, then of the pooled windows
     entered: Array  # what each was when it entered
+    scored: Array  # what each was when it was scored, if the targets are taken in parts
     sources: Array  # for each scored input of a group, where it is in the ring
     errors: Array  # (sources, targets): scores, then lr * (label - sigmoid(score))
     signs: Array  # like `errors`: +1 for the true word, -1 for noise and 0 for padding
@@ -73,7 +74,7 @@ def train_windows(
     width = real + -real % parts
     targets = np.pad(targets, [(0, 0), (0, width - real)]) if width > real else targets
     slots, scored = 1 << (2 * window + GROUP - 1).bit_length(), 2 * window * GROUP
-    ring, entered = simd.padded_zeros(2, (slots + GROUP) * stride)
+    ring, entered, as_scored = simd.padded_zeros(3, (slots + GROUP) * stride)
     hot, merged = simd.padded_zeros(2, (len(hot_shares) + 1) * stride)
     errors, signs = simd.padded_zeros(2, scored * width + 2 * LANES)
     signs[:] = np.resize([1] + [-1] * (real - 1) + [0] * (width - real), len(signs))
@@ -83,7 +84,7 @@ def train_windows(
     return float(
         _train(
             tables._replace(inputs=tables.inputs.reshape(-1), outputs=tables.outputs.reshape(-1)),
-            _Scratch(ring, entered, sources, errors, signs, rates, hot, merged),
+            _Scratch(ring, entered, as_scored, sources, errors, signs, rates, hot, merged),
             targets.reshape(-1), left, right, hot_shares, *shapes,
             window, slots, np.float32(lr), np.float32(lr * decay),
         )
@@ -112,14 +113,19 @@ def _train(
         scored = 0
         for i in range(start, stop):
             size = left[i] + right[i]
+            if not size:
+                continue
             _list_context(sources, scored, i, left[i], window, slots, stride)
-            if pooled is not None and size:
+            if pooled is not None:
                 _pool(scratch, scored, size, (slots + i - start) * stride, row)
                 size = 1
             for first in range(0, width, len(per_target)):
                 _score(scratch, outputs, (scored, size, first, width), i, per_target)
             scored += size
         loss += _scores_to_errors(scratch, scored * width, lr)
+
+        if pooled is None and len(per_part) > 1:
+            _keep_as_scored(scratch, leaving, entering, slots, row)
 
         stepped = 0
         for i in range(start, stop):
@@ -133,7 +139,7 @@ def _train(
             if pooled is None:
                 for first in range(0, width, len(per_target)):
                     block = (stepped, size, first, width)
-                    _step(scratch, outputs, block, i, ahead, per_target, shrink)
+                    _step(scratch, outputs, block, i, ahead, per_part, per_target, shrink)
                 stepped += size
             else:
                 _list_context(sources, scored, i, left[i], window, slots, stride)
@@ -242,9 +248,17 @@ def _scores_to_errors(scratch: _Scratch, count: int, lr: float) -> float:
 
 
 @inline
+def _keep_as_scored(scratch: _Scratch, first: int, last: int, slots: int, row: Any) -> None:
+    """A target must not follow a source that earlier parts have moved: both would grow for ever."""
+    for position in range(first, last):
+        slot = (position & slots - 1) * len(row) * LANES
+        store(scratch.scored, row, slot, load(scratch.ring, row, slot))
+
+
+@inline
 def _step(
-    scratch: _Scratch, outputs: _Outputs, block: Block, i: int, ahead: int, per_target: Any,
-    shrink: float,
+    scratch: _Scratch, outputs: _Outputs, block: Block, i: int, ahead: int, per_part: Any,
+    per_target: Any, shrink: float,
 ) -> None:  # fmt: skip
     """Move a window's sources and targets, with a slice of every target in the registers."""
     at, size, first, width = block
@@ -258,7 +272,9 @@ def _step(
         for j in range(at, at + size):
             source = scratch.sources[np.uint64(j)]
             vector = load(scratch.ring, source, x)
-            vector, change = simd.pull(vector, target, change, scratch.errors, j * width + first)
+            scored = load(scratch.scored, source, x) if len(per_part) > 1 else vector
+            error = j * width + first
+            vector, change = simd.pull(vector, scored, target, change, scratch.errors, error)
             store(scratch.ring, source, x, vector)
         add_to(outputs.table, targets, x, change * spread(scratch.rates, first, targets))
 

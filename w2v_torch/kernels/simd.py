@@ -228,22 +228,24 @@ def blend(_: Any, array: Any, starts: Any, shift: Any, shrink: Any, tile: Any, r
 
 
 @intrinsic
-def pull(_: Any, vector: Any, tile: Any, changes: Any, array: Any, at: Any) -> Any:
-    """With e = `array[at:]`: `vector + Σ e[k] * tile[k]`, and each `changes[k] + e[k] * vector`.
+def pull(_: Any, vector: Any, scored: Any, tile: Any, changes: Any, array: Any, at: Any) -> Any:
+    """With e = `array[at:]`: `vector + Σ e[k] * tile[k]`, and each `changes[k] + e[k] * scored`.
 
     Operators would hold every e[k] at once, for which AVX2 has too few registers.
     """
 
-    def emit(builder: Any, vector: Any, tile: Any, changes: Any, array: Any, at: Any) -> Any:
+    def emit(
+        builder: Any, vector: Any, scored: Any, tile: Any, changes: Any, array: Any, at: Any
+    ) -> Any:
         first, moved = builder.gep(array, at), vector[0]
         for k, other in enumerate(tile):
             number = _splat(builder, builder.load(builder.gep(first, [_INT(k)])))
-            changes[k] = _multiply_add(builder, number, vector[0], changes[k])
+            changes[k] = _multiply_add(builder, number, scored[0], changes[k])
             moved = _multiply_add(builder, number, other, moved)
         tiles = [cgutils.pack_array(builder, vectors) for vectors in ([moved], changes)]
         return cgutils.make_anonymous_struct(builder, tiles)
 
-    return _emits(types.Tuple((vector, changes)), (vector, tile, changes, array, at), emit)
+    return _emits(types.Tuple((vector, changes)), (vector, scored, tile, changes, array, at), emit)
 
 
 def _prefetcher(to_write: bool) -> Any:

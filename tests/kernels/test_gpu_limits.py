@@ -1,0 +1,89 @@
+"""What a GPU can hold and when it is chosen, with no card."""
+
+import sys
+from unittest import mock
+
+import pytest
+import torch
+
+import w2v_torch as w2v
+from tests.support import ENVIRONMENT, purity, python, topical
+from w2v_torch.resolving import from_keywords
+from w2v_torch.training.embeddings import EmbeddingTask
+from w2v_torch.training.fused import CudaWindowStep
+from w2v_torch.training.machine import _choose_device
+
+SHARED_MEMORY = {75: 64 * 1024, 86: 99 * 1024, 90: 227 * 1024}  # a T4, an RTX 3090, an H100
+COMPILE = """
+import triton
+from triton.backends.compiler import GPUTarget
+from w2v_torch.kernels import negative_sampling_cuda as cuda
+
+for architecture, limit, pooled, window, dim in {cases}:
+    tile = cuda.choose_tile(window, dim, limit)
+    kernel = cuda.sliced_step if tile.is_slice else cuda.step
+    arrays = ["*fp32"] * 4 + ["*i64"] + ["*i32"] * 5 + ["*fp32"] * (1 + tile.is_slice)
+    kinds = arrays + ["fp32"] * 2 + ["i32"] * 3 + ["constexpr"] * 4
+    signature = dict(zip(kernel.arg_names, kinds, strict=True))
+    constants = dict(POOLED=pooled, CENTERS=cuda.CENTERS, NEAR=tile.near, COLUMNS=tile.columns)
+    source = triton.compiler.ASTSource(kernel, signature, constants)
+    options = dict(num_warps=tile.warps, num_stages=1)
+    compiled = triton.compile(source, GPUTarget("cuda", architecture, 32), options)
+    shared = compiled.metadata.shared
+    assert compiled.asm["cubin"] and shared <= tile.shared_bytes <= limit, (tile, pooled, shared)
+"""
+
+
+def test_the_compiled_kernel_fits_each_cards_shared_memory():
+    pytest.importorskip("triton")
+    shapes = {
+        75: [(False, 5, 100), (False, 5, 300), (True, 10, 200)],
+        86: [(False, 5, 256), (True, 5, 300), (False, 10, 200)],
+        90: [(False, 5, 512), (True, 56, 128), (True, 1, 7), (False, 10, 300)],
+    }
+    cases = [(card, SHARED_MEMORY[card], *shape) for card in shapes for shape in shapes[card]]
+    done = python("-c", COMPILE.format(cases=cases), env=ENVIRONMENT | {"TRITON_INTERPRET": "0"})
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("limit", SHARED_MEMORY.values())
+def test_every_card_has_a_tile_for_any_dim_at_the_usual_windows(limit):
+    cuda = pytest.importorskip("w2v_torch.kernels.negative_sampling_cuda")
+    for window in (1, 5, 10, 56):
+        for dim in (1, 100, 200, 300, 10_000):
+            assert cuda.choose_tile(window, dim, limit).shared_bytes <= limit
+    assert cuda.choose_tile(1000, 100, limit) is None
+
+
+@pytest.mark.parametrize("fault", ["no triton", "no compiler"])
+def test_auto_uses_autograd_and_says_why_if_triton_fails(fault, monkeypatch, caplog):
+    cuda = pytest.importorskip("w2v_torch.kernels.negative_sampling_cuda")
+    monkeypatch.setattr(EmbeddingTask, "fused_step", lambda task: CudaWindowStep(task))
+    if fault == "no triton":
+        monkeypatch.delattr("w2v_torch.kernels.negative_sampling_cuda")
+        monkeypatch.setitem(sys.modules, cuda.__name__, None)
+    else:
+        monkeypatch.setattr(cuda, "train_windows", mock.Mock(side_effect=RuntimeError(fault)))
+    options = {"dim": 7, "epochs": 2, "device": "cpu"}
+    assert purity(w2v.train(topical()[0], **options)) > 0.9
+    assert "autograd backend, because Triton cannot build" in caplog.text
+    with pytest.raises(w2v.W2VError, match="backend=fused: Triton cannot build"):
+        w2v.train(topical()[0], backend="fused", **options)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "expected"),
+    [
+        ({}, "cuda"),
+        ({"model": "lsa"}, "cpu"),
+        ({"model": "softmax_regression"}, "cpu"),
+        ({"model": "softmax_regression", "encoder": "bert"}, "cuda"),
+        ({"model": "softmax_regression", "device": "cuda"}, "cuda"),
+    ],
+    ids=str,
+)
+def test_auto_leaves_a_classifier_on_the_cpu(keywords, expected, monkeypatch):
+    for name, answer in {"is_available": True, "current_device": 0, "device_count": 1}.items():
+        monkeypatch.setattr(torch.cuda, name, mock.Mock(return_value=answer))
+    monkeypatch.setattr(torch.cuda, "set_device", mock.Mock())
+    assert _choose_device(from_keywords(keywords), launched=False).type == expected
