@@ -1,5 +1,6 @@
 """Work on several cores at once, for functions that release the GIL."""
 
+import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -11,6 +12,8 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 U = TypeVar("U")
+
+_IMPORTED_BY = os.getpid()
 
 
 def map_ahead(function: Callable[[T], U], items: Iterable[T], threads: int) -> Iterator[U]:
@@ -35,6 +38,16 @@ class _BlasLimit:
     lock = threading.Lock()
     holders = 0
     limiter: Any = None
+
+
+def is_forked() -> bool:
+    """Whether this process began as a copy of another, whose threads it does not have."""
+    import multiprocessing  # here, so that a prediction does not wait for it
+
+    if os.getpid() != _IMPORTED_BY:
+        return True
+    is_child = multiprocessing.parent_process() is not None
+    return is_child and multiprocessing.get_start_method() == "fork"
 
 
 @cache

@@ -11,7 +11,7 @@ from w2v_torch.config import Settings, as_yaml
 from w2v_torch.errors import W2VError
 from w2v_torch.reading import files
 from w2v_torch.resolving import resolve
-from w2v_torch.storage.atomic import PARTIAL, replacing
+from w2v_torch.storage.atomic import PARTIAL
 from w2v_torch.storage.checkpoint import FILE_NAME
 
 CONFIG_NAME = "config.yaml"
@@ -33,7 +33,10 @@ def _check_unused(out: str) -> None:
     folder = Path(out).expanduser()
     if folder.exists() and not folder.is_dir():
         raise W2VError(f"out={out} is a file; name a folder")
-    if (folder / FILE_NAME).exists() or (folder / CONFIG_NAME).exists():
+    config = folder / CONFIG_NAME
+    if config.is_file() and config.stat().st_size == 0:  # left by a run that never began
+        config.unlink()
+    if (folder / FILE_NAME).exists() or config.exists():
         raise W2VError(f"out={out} already holds a run; name another, or `w2v resume` it")
     if taken := [name for name in ("words.tsv", "vectors.tsv") if (folder / name).exists()]:
         raise W2VError(f"out={out} holds a {taken[0]} that the run would replace; name another")
@@ -48,11 +51,16 @@ def create_run(settings: Settings, trial: str = "") -> Path:
         else:
             name = f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{settings.model.name}_{trial}"
             folder = _new_folder(name.rstrip("_"))
-        (folder / CONFIG_NAME).touch(exist_ok=False)  # of two runs that race, one gets it
+        config = folder / CONFIG_NAME
+        file = config.open("x", encoding="utf-8")  # of two runs that race, one gets it
     except OSError as error:
         raise W2VError(f"cannot start a run in {error.filename}: {error.strerror}") from None
-    with replacing(folder / CONFIG_NAME) as temporary:
-        temporary.write_text(as_yaml(settings.to_dict()), encoding="utf-8")
+    try:
+        with file:
+            file.write(as_yaml(settings.to_dict()))
+    except OSError as error:
+        config.unlink()
+        raise W2VError(f"cannot write {config}: {error.strerror}") from None
     return folder
 
 

@@ -64,10 +64,11 @@ class Sampler:
     def draw(self, spans: np.ndarray, seed: int) -> Windows:
         return self._draw(*self.bounds(spans), seed)
 
-    def held_out(self) -> Windows:
+    def held_out(self, part: int = 0, parts: int = 1) -> Windows:
         """Windows that training never sees. Their words still train, as context of others."""
-        starts = np.arange(self.held_every - 1, self.spans, self.held_every) * self.span
-        return self._draw(starts, starts + 1, 0)
+        spans = np.arange(self.held_every - 1, self.spans, self.held_every)
+        starts = spans[part::parts] * self.span
+        return self._draw(starts, starts + 1, part)
 
     def _draw(self, starts: np.ndarray, stops: np.ndarray, seed: int) -> Windows:
         model, tables = self.model, (self.keep, self.chance, self.alias)

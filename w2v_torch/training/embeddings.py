@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from w2v_torch.config import Settings
+from w2v_torch.config import ModelSettings, Settings
 from w2v_torch.errors import W2VError
 from w2v_torch.inference.vectors import Vectors
 from w2v_torch.models import CBOW, MODELS, FastText, SkipGram, WordPredictor
@@ -25,7 +25,13 @@ MAX_PATH_WORDS = 200  # a two-dimensional run this small records each word's pat
 # A row's Hessian is σ' E[p pᵀ] over the vectors p that it meets. In training these are typical:
 TYPICAL_SLOPE = 0.1  # σ'
 TYPICAL_SQUARE = 2.0  # the largest eigenvalue of E[p pᵀ]
+FULL_RATE_NEGATIVES, FULL_RATE_WINDOW = 20, 10  # beyond these, the default rate is lowered
+# A word's repeats within a window all correct the same error, so only this many count in full.
+CONTEXT_REPEATS, NOISE_REPEATS = 10, 6
 MAX_SCORES = 1 << 23  # of the full softmax, held at once
+MAX_TARGETS = 1 << 22  # of held-out windows, drawn at once
+
+Minibatch = tuple[Tensor, Tensor, Tensor]  # center, context, noise
 
 
 def default_epochs(words: int, negatives: int) -> int:
@@ -33,6 +39,14 @@ def default_epochs(words: int, negatives: int) -> int:
     if not negatives:  # the full softmax learns more from each word, and pays more for it
         return int(np.clip(2e6 / words, 1, 300))
     return 300 if words < 2_000 else int(np.clip(6 * (2e7 / words) ** 0.31, 5, 60))
+
+
+def default_rate(model: ModelSettings) -> float:
+    """SGD's. A window's steps add up, so with more noise or context words each must be smaller."""
+    excess = max(1, model.negatives / FULL_RATE_NEGATIVES) * max(1, model.window / FULL_RATE_WINDOW)
+    if model.name == "cbow":  # which makes one prediction for a whole window
+        excess = math.sqrt(excess)
+    return (model.rates or {})["sgd"] / excess
 
 
 class EmbeddingTask(Task):
@@ -45,6 +59,8 @@ class EmbeddingTask(Task):
         check_size(len(words), model.dim, "model.dim")
         if settings.trainer.epochs is None:
             settings.trainer.epochs = default_epochs(corpus.size, model.negatives)
+        if settings.optimizer.name == "sgd" and "optimizer.lr" not in settings.given:
+            settings.optimizer.lr = default_rate(model)
         settings.optimizer.weight_decay = settings.optimizer.weight_decay or 0.0
         self.settings, self.corpus, self.device = settings, corpus, device
         self.fingerprint, self.items = corpus.fingerprint, (corpus.size, "words")
@@ -60,11 +76,11 @@ class EmbeddingTask(Task):
             torch.default_generator.manual_seed(settings.seed)
             self.module = MODELS[model.name].build(words, model, sparse=True)
         self.hits, self.stiffness = self._hits(), self._stiffness()
-        self.rates = {name: np.ones(len(hits), np.float32) for name, hits in self.hits.items()}
+        self.rates = self._row_rates()
         self.counts = corpus.counts.copy()
         if start is not None:
             for name, rows in load_rows(self.module, start).items():
-                self.rates[name][rows] = not settings.freeze
+                self.rates[name][rows] *= not settings.freeze
             self.counts[: len(start)] += 0 if start.counts is None else start.counts
         self.module.to(device)
         self.path: list[np.ndarray] = []
@@ -86,6 +102,18 @@ class EmbeddingTask(Task):
         outputs *= 1 if self.module.pooled else context
         return {"input.weight": inputs, "output.weight": outputs}
 
+    def _row_rates(self) -> dict[str, np.ndarray]:
+        """1, except under SGD for a word that fills much of a window's context or noise."""
+        model, sampler, bags = self.settings.model, self.sampler, self.module.bags
+        if self.settings.optimizer.name != "sgd":
+            return {name: np.ones(len(hits), np.float32) for name, hits in self.hits.items()}
+        shares = np.bincount(bags.values, sampler.kept_share.repeat(bags.lengths)).clip(max=1)
+        excess = {
+            "input.weight": 2 * model.window * shares / CONTEXT_REPEATS,
+            "output.weight": model.negatives * sampler.noise_share / NOISE_REPEATS,
+        }
+        return {name: 1 / times.clip(min=1).astype(np.float32) for name, times in excess.items()}
+
     def _stiffness(self) -> dict[str, float]:
         model, optimizer = self.settings.model, self.settings.optimizer
         lr = optimizer.lr if optimizer.name == "sgd" else (model.rates or {})["sgd"]
@@ -97,22 +125,23 @@ class EmbeddingTask(Task):
         return self.source.draw(units, seed)
 
     def losses(self, batch: Windows) -> Iterator[Loss]:
-        center, context, noise = self._gather(batch)
-        steps = max(1, round(len(center) / self.minibatch))
-        for first in range(steps):  # interleaved, so that a minibatch is not all on one topic
-            yield self._loss(center[first::steps], context[first::steps], noise[first::steps])
+        return (self._loss(*minibatch) for minibatch in self._minibatches(batch))
 
-    def _gather(self, batch: Windows) -> tuple[Tensor, Tensor, Tensor]:
-        """Spell out each window as the module takes it."""
-        targets, left, right = (torch.as_tensor(part, device=self.device).long() for part in batch)
-        window, words = self.settings.model.window, targets[:, 0]
+    def _minibatches(self, batch: Windows) -> Iterator[Minibatch]:
+        """Spell out the windows as the module takes them, a few at a time: they may be wide."""
+        targets, left, right = (torch.as_tensor(part, device=self.device) for part in batch)
+        window, words = self.settings.model.window, targets[:, 0].long()
         places = torch.arange(2 * window, device=self.device)
         gaps = places - window + (places >= window)
-        at = torch.arange(len(words), device=self.device)[:, None] + gaps
-        absent = (gaps < -left[:, None]) | (gaps > right[:, None])
-        context = words[at.clamp(0, max(len(words) - 1, 0))].masked_fill(absent, -1)
-        used = left + right > 0 if self.device.type == "cpu" else slice(None)  # a GPU would wait
-        return words[used], context[used], targets[used, 1:]
+        centers = torch.arange(len(words), device=self.device)
+        if self.device.type == "cpu":  # a GPU would wait
+            centers = centers[left + right > 0]
+        steps = max(1, round(len(centers) / self.minibatch))
+        for first in range(steps):
+            at = centers[first::steps]  # interleaved, so that a minibatch is not all on one topic
+            near = (at[:, None] + gaps).clamp(0, max(len(words) - 1, 0))
+            absent = (gaps < -left[at, None]) | (gaps > right[at, None])
+            yield words[at], words[near].masked_fill(absent, -1), targets[at, 1:].long()
 
     def _loss(self, center: Tensor, context: Tensor, noise: Tensor) -> Loss:
         active = (context >= 0).any(1)
@@ -148,12 +177,19 @@ class EmbeddingTask(Task):
         return [torch.tensor(words, device=self.device) for words in samples]
 
     @cached_property
-    def _held_out(self) -> Windows:
-        return self.sampler.held_out()
+    def _held_out(self) -> list[Minibatch]:
+        """Drawn in parts, since each window comes with its halo and the halo's noise."""
+        sampler = self.sampler
+        positions = sampler.spans // sampler.held_every * 2 * sampler.halo
+        parts = 1 + positions * (1 + self.settings.model.negatives) // MAX_TARGETS
+        minibatches: list[Minibatch] = []
+        for part in range(parts):
+            minibatches += self._minibatches(sampler.held_out(part, parts))
+        return minibatches
 
     @cached_property
     def _probes(self) -> Probes:
-        return Probes(self.corpus.words)
+        return Probes(self.corpus.words, self._vectors)
 
     @torch.no_grad()
     def _vectors(self, words: np.ndarray) -> np.ndarray:
@@ -163,10 +199,14 @@ class EmbeddingTask(Task):
 
     @torch.no_grad()
     def validate(self) -> dict[str, float | str]:
-        report, losses = self._probes.report(self._vectors), list(self.losses(self._held_out))
+        report = self._probes.quality()
+        losses = [self._loss(*minibatch) for minibatch in self._held_out]
         if count := sum(float(loss.predictions) for loss in losses):
             report["loss/held_out"] = sum(float(loss.total) for loss in losses) / count
         return report
+
+    def describe(self) -> dict[str, str]:
+        return {"neighbors": self._probes.neighbors()}
 
     def reached(self, position: int) -> None:
         if self.settings.model.dim == 2 and len(self.corpus.words) <= MAX_PATH_WORDS:

@@ -1,6 +1,6 @@
 """The fused steps: kernels that apply plain SGD to a module's own parameters, in place."""
 
-import importlib.util
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,14 +12,19 @@ from w2v_torch.kernels import negative_sampling, softmax
 from w2v_torch.kernels.negative_sampling import MERGE_EVERY, Tables
 from w2v_torch.kernels.simd import CACHE_LINE, padded_zeros
 from w2v_torch.text.sampler import Windows
-from w2v_torch.training.task import Step
+from w2v_torch.training.task import CURVE_POINTS, Step
 
 if TYPE_CHECKING:
     from w2v_torch.training.classifiers import ClassifierTask
     from w2v_torch.training.embeddings import EmbeddingTask
 
 HOT_ROWS = 512
+LONGEST_ROW = 4_096  # the CPU kernel unrolls its loops over a row
 MAX_PROGRAMS = 528  # four for each multiprocessor of an H100
+
+
+class KernelError(W2VError):
+    """There is a kernel for this model, but it cannot run on this machine or at this size."""
 
 
 def pad_in_place(parameter: nn.Parameter) -> torch.Tensor:
@@ -58,6 +63,8 @@ class CpuWindowStep(_WindowStep):
     chunks_per_round = (1, 24)
 
     def __init__(self, task: "EmbeddingTask") -> None:
+        if task.settings.model.dim > LONGEST_ROW:
+            raise KernelError(f"over model.dim={LONGEST_ROW} the kernel takes minutes to compile")
         self.threads = int(np.clip(task.examples // (100 * MERGE_EVERY), 1, task.settings.threads))
         in_rings = (self.threads - 1) * 2 * task.settings.model.window + 1
         super().__init__(task, {"input.weight": in_rings, "output.weight": 1})
@@ -77,15 +84,28 @@ class CudaWindowStep(_WindowStep):
     chunks_per_round = (4, 8)  # the host queues a round's work, and only then waits for the card
 
     def __init__(self, task: "EmbeddingTask") -> None:
-        if importlib.util.find_spec("triton") is None:
-            raise W2VError("the fused kernel for CUDA needs Triton: pip install triton")
+        try:
+            self._prepare(task)
+            batch = task.draw(np.arange(1), 0, 0)
+            self(Windows(*(torch.as_tensor(part) for part in batch)), 0.0)
+        except (W2VError, torch.OutOfMemoryError):
+            raise
+        except (
+            Exception
+        ) as error:  # Triton's compiler, a C compiler and the driver each have theirs
+            reason = f"{type(error).__name__}: {error}".strip().splitlines()[-1]
+            raise KernelError(
+                f"Triton cannot build or launch the CUDA kernel ({reason})"
+            ) from error
+
+    def _prepare(self, task: "EmbeddingTask") -> None:
         from w2v_torch.kernels import negative_sampling_cuda as cuda
 
         model = task.settings.model
-        shape = cuda.tile_shape(model.window, model.dim)
-        if shape["NEAR"] * shape["COLUMNS"] > cuda.MAX_TILE:
-            raise W2VError("the CUDA kernel cannot hold this model.window at this model.dim")
-        self.train_windows = cuda.train_windows
+        tile = cuda.choose_tile(model.window, model.dim, cuda.shared_memory(task.device))
+        if tile is None:
+            raise KernelError(f"model.window={model.window} is too wide for the kernel on this GPU")
+        self.train_windows = partial(cuda.train_windows, tile=tile)
         self.programs = int(np.clip(task.examples / (4_000 * cuda.CENTERS), 1, MAX_PROGRAMS))
         windows = self.programs * cuda.CENTERS  # of whose targets one column is in flight
         columns = max(1, windows / (1 + model.negatives))
@@ -109,6 +129,7 @@ class CpuRowStep(Step):
         self.features = (rows.data, rows.indices, rows.indptr)
         work = rows.nnz / task.units * self.weight.shape[1]  # floats read and written for a row
         self.chunk = max(task.units_for(4e7 / work), min(task.units // 8, round(2e6 / work)), 1)
+        self.chunk = min(self.chunk, max(task.validation_stage // CURVE_POINTS, 1))
         self.threads = int(np.clip(work // 8_000, 1, task.settings.threads))
 
     def __call__(self, batch: np.ndarray, lr: float) -> tuple[Any, Any]:

@@ -9,9 +9,10 @@ import torch
 
 from w2v_torch.config import Settings
 from w2v_torch.errors import W2VError
-from w2v_torch.threads import one_blas_thread
+from w2v_torch.threads import is_forked, one_blas_thread
 from w2v_torch.training.autograd import AutogradStep
 from w2v_torch.training.classifiers import ClassifierTask
+from w2v_torch.training.fused import KernelError
 from w2v_torch.training.lbfgs import LbfgsStep
 from w2v_torch.training.ranks import Ranks
 from w2v_torch.training.task import Step, Task
@@ -23,7 +24,8 @@ log = logging.getLogger(__name__)
 def machine(settings: Settings, launched: bool) -> Iterator[Ranks]:
     """Choose the device, meet the other ranks, and hold the libraries to `trainer.threads`."""
     device, earlier = _choose_device(settings, launched), torch.get_num_threads()
-    torch.set_num_threads(settings.threads)
+    # After a fork, OpenMP would wait for ever for the parent's threads. Our own are not OpenMP's.
+    torch.set_num_threads(1 if is_forked() else settings.threads)
     try:
         with torch.enable_grad(), one_blas_thread():
             yield Ranks.join(device) if launched else Ranks(device)
@@ -34,12 +36,12 @@ def machine(settings: Settings, launched: bool) -> Iterator[Ranks]:
 
 
 def _choose_device(settings: Settings, launched: bool) -> torch.device:
-    wanted, model = settings.trainer.device, settings.model
+    wanted = settings.trainer.device
     if wanted == "cuda" and not torch.cuda.is_available():
         raise W2VError("trainer.device=cuda, but torch sees no GPU; use trainer.device=cpu")
-    is_fused_classifier = model.kind == "classifier" and settings.trainer.backend == "fused"
-    can_use_gpu = model.rates and not is_fused_classifier
-    if wanted == "cpu" or (wanted == "auto" and not (can_use_gpu and torch.cuda.is_available())):
+    if wanted == "auto" and _gains_from_gpu(settings) and torch.cuda.is_available():
+        wanted = "cuda"
+    if wanted != "cuda":
         return torch.device("cpu")
     index = int(os.environ.get("LOCAL_RANK", 0)) if launched else torch.cuda.current_device()
     if index >= torch.cuda.device_count():
@@ -48,12 +50,22 @@ def _choose_device(settings: Settings, launched: bool) -> torch.device:
     return torch.device("cuda", index)
 
 
+def _gains_from_gpu(settings: Settings) -> bool:
+    """A classifier's fused step is on the CPU. Only an encoder's work outweighs it."""
+    model = settings.model
+    if not model.rates:
+        return False
+    if model.kind == "classifier":
+        return model.encoder is not None and settings.trainer.backend != "fused"
+    return True
+
+
 def choose_step(task: Task, ranks: Ranks) -> Step:
     settings = task.settings
     if settings.optimizer.name == "lbfgs" and ranks.size > 1:
         raise W2VError("optimizer=lbfgs runs in one process; choose another under torchrun")
     step = _fused_step(task) or _torch_step(task)
-    threads = step.threads if step.name == "fused" else settings.threads
+    threads = step.threads if step.name == "fused" else torch.get_num_threads()
     on_cpu = f"{threads} CPU thread{'s' * (threads > 1)}"
     where = on_cpu if task.device.type == "cpu" else str(task.device)
     where += f" in each of {ranks.size} processes" * (ranks.size > 1)
@@ -75,6 +87,8 @@ def _fused_step(task: Task) -> Step | None:
     except W2VError as error:
         if backend == "fused":
             raise W2VError(f"trainer.backend=fused: {error}") from None
+        if isinstance(error, KernelError):
+            log.warning(f"using the slower autograd backend, because {error}")
         return None
 
 

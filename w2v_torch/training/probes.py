@@ -13,22 +13,30 @@ PROBE_RANKS = (0.02, 0.05, 0.1, 0.2, 0.4)  # as shares of those
 
 
 class Probes:
-    def __init__(self, vocabulary: list[str]) -> None:
+    def __init__(
+        self, vocabulary: list[str], vectors_of: Callable[[np.ndarray], np.ndarray]
+    ) -> None:
+        self.vocabulary, self.vectors_of = vocabulary, vectors_of
         rated = {word.lower() for pair in wordsim().rows for word in pair}
-        is_rated = np.array([word.lower() in rated for word in vocabulary])
-        self.rows = np.flatnonzero(is_rated | (np.arange(len(vocabulary)) < WATCHED_WORDS))
-        self.words = [vocabulary[at] for at in self.rows]
-        last = min(len(vocabulary), WATCHED_WORDS) - 1
+        self.rated_rows = np.flatnonzero([word.lower() in rated for word in vocabulary])
+        self.watched_rows = np.arange(min(len(vocabulary), WATCHED_WORDS))
+        last = self.watched_rows[-1]
         self.probes = list(dict.fromkeys(vocabulary[int(last * part)] for part in PROBE_RANKS))
 
-    def report(self, vectors_of: Callable[[np.ndarray], np.ndarray]) -> dict[str, float | str]:
-        vectors = Vectors(self.words, vectors_of(self.rows))
-        lines = []
+    def _vectors(self, rows: np.ndarray) -> Vectors:
+        return Vectors([self.vocabulary[at] for at in rows], self.vectors_of(rows))
+
+    def quality(self) -> dict[str, float | str]:
+        if not len(self.rated_rows):
+            return {}
+        score = evaluate_vectors(self._vectors(self.rated_rows), wordsim())
+        if score.value is None or score.covered < MIN_COVERED:
+            return {}
+        return {"quality/wordsim353": score.value}
+
+    def neighbors(self) -> str:
+        vectors, lines = self._vectors(self.watched_rows), []
         for probe in self.probes:
             near = (f"{word} {score:.2f}" for word, score in vectors.most_similar(probe, k=6))
             lines.append(f"{probe}: {', '.join(near)}")
-        report: dict[str, float | str] = {"neighbors": "\n".join(lines)}
-        score = evaluate_vectors(vectors, wordsim())
-        if score.value is not None and score.covered >= MIN_COVERED:
-            report["quality/wordsim353"] = score.value
-        return report
+        return "\n".join(lines)

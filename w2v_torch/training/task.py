@@ -13,6 +13,8 @@ from w2v_torch.inference.saved import Saved
 from w2v_torch.storage.checkpoint import Checkpoint
 from w2v_torch.training.crowding import crowding_share
 
+CURVE_POINTS = 20  # of held-out figures, evenly spread
+
 
 class Loss(NamedTuple):
     total: Tensor  # summed over predictions, so that a rate means the same at any batch size
@@ -55,11 +57,15 @@ class Task(ABC):
 
     @abstractmethod
     def validate(self) -> dict[str, float | str]:
-        """Figures and texts for the dashboard. It must leave the weights alone."""
+        """Held-out figures for the dashboard. It must leave the weights alone."""
 
     @abstractmethod
     def result(self) -> Saved:
         """The model as it is now, as a copy."""
+
+    def describe(self) -> dict[str, str]:
+        """Texts for the dashboard, which may cost more than `validate` and are asked for less."""
+        return {}
 
     def crowding(self, name: str, workers: float, examples: float = 1) -> np.ndarray:
         """Each row's share of its steps when `workers` each take `examples` side by side."""
@@ -80,6 +86,15 @@ class Task(ABC):
     def barriers(self) -> list[int]:
         """Positions at which a round must end, so that `reached` sees them."""
         return []
+
+    @property
+    def validation_stage(self) -> int:
+        """How many units train while data is held out: those up to the first barrier, or all."""
+        return min(self.barriers(), default=0) or self.units * self.epochs
+
+    def curve_points(self, position: int) -> int:
+        """How many of the held-out curves' points lie at or before a position."""
+        return min(position * CURVE_POINTS // self.validation_stage, CURVE_POINTS)
 
     @property
     def epochs(self) -> int:

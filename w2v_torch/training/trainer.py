@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from w2v_torch.errors import Interrupted, W2VError
+from w2v_torch.errors import Interrupted, NotSavedError, W2VError
 from w2v_torch.inference.loading import from_checkpoint
 from w2v_torch.inference.saved import Saved
 from w2v_torch.storage.checkpoint import FILE_NAME, Checkpoint
@@ -29,6 +29,7 @@ from w2v_torch.training.task import Step, Task
 log = logging.getLogger(__name__)
 
 MIN_ROUNDS = 100  # so that even a short run draws a curve
+FINAL_SAVE_PAUSES = (0.5, 2.0)  # seconds; Windows cannot replace a file while another reads it
 LARGEST_WEIGHT = 300.0
 LARGEST_LOSS = 30.0  # times the loss of a model that knows nothing
 
@@ -48,6 +49,7 @@ class Trainer:
         turns = self.total // (MIN_ROUNDS * step.chunk * self.workers)
         self.turns = int(np.clip(turns, *step.chunks_per_round))
         self.signal = 0
+        self._saves_are_failing = False
         self._order = (-1, np.empty(0, int))
 
     def restore(self, checkpoint: Checkpoint) -> None:
@@ -72,7 +74,11 @@ class Trainer:
         with closing(monitor), ThreadPoolExecutor(step.threads) as pool, self._catching_signals():
             self._loop(pool, monitor)
             log.info(monitor.summary)
-            result = self._save()
+            result = self.task.result()
+            if self.position == self.total:
+                self._save_finished(result)
+            else:
+                self._save_progress(result)
         if self.position < self.total:
             raise Interrupted(self.signal or signal.SIGTERM, self.position / self.total, folder)
         return result
@@ -105,7 +111,7 @@ class Trainer:
             if is_last:
                 return
             if will_save:
-                self._save()
+                self._save_progress(task.result())
                 saved_at = time.monotonic()
 
     def _lr(self, position: int) -> float:
@@ -119,9 +125,13 @@ class Trainer:
         return max(at for at in edges if at <= position), min(at for at in edges if at > position)
 
     def _chunks(self) -> Iterator[Chunk]:
-        """The next round's, for all the ranks. None crosses the end of an epoch."""
+        """The next round's, for all the ranks. None crosses the end of an epoch.
+
+        A round ends early where a point of the held-out curves is due.
+        """
         start, units = self.position, self.task.units
         _, end = self._stage(start)
+        points = self.task.curve_points(start)
         for _ in range(self.turns * self.workers):
             epoch, first = divmod(start, units)
             if self._order[0] != epoch:
@@ -130,7 +140,7 @@ class Trainer:
             chosen = self._order[1][first : first + self.step.chunk]
             yield Chunk(start, start + len(chosen), chosen)
             start += len(chosen)
-            if start == end:
+            if start == end or self.task.curve_points(start) > points:
                 return
 
     def _train_round(self, pool: ThreadPoolExecutor) -> tuple[float, float]:
@@ -171,16 +181,36 @@ class Trainer:
             f"lower optimizer.lr={self.task.settings.optimizer.lr:g}{kept}"
         )
 
-    def _save(self) -> Saved:
-        result = self.task.result()
-        if self.folder is not None:
-            checkpoint = result.to_checkpoint()
-            if self.position < self.total:
-                values = {"position": self.position, "fingerprint": self.task.fingerprint}
-                optimizer = {"optimizer": self.step.state()}
-                checkpoint.parts["progress"] = Checkpoint("progress", values, {}, optimizer)
+    def _save_progress(self, result: Saved) -> None:
+        """A failure costs only this checkpoint. The next one may well succeed."""
+        if self.folder is None:
+            return
+        checkpoint = result.to_checkpoint()
+        values = {"position": self.position, "fingerprint": self.task.fingerprint}
+        optimizer = {"optimizer": self.step.state()}
+        checkpoint.parts["progress"] = Checkpoint("progress", values, {}, optimizer)
+        try:
             checkpoint.save(self.folder / FILE_NAME)
-        return result
+            self._saves_are_failing = False
+        except W2VError as error:
+            if self.signal or not self._saves_are_failing:
+                log.warning(f"no checkpoint at {self.position / self.total:.0%}: {error}")
+            self._saves_are_failing = True
+
+    def _save_finished(self, result: Saved) -> None:
+        if self.folder is None:
+            return
+        checkpoint, path = result.to_checkpoint(), self.folder / FILE_NAME
+        for pause in FINAL_SAVE_PAUSES:
+            try:
+                checkpoint.save(path)
+                return
+            except W2VError:
+                time.sleep(pause)
+        try:
+            checkpoint.save(path)
+        except W2VError as error:
+            raise NotSavedError.of(result, error) from None
 
     @contextmanager
     def _catching_signals(self) -> Iterator[None]:
