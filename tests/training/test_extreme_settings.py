@@ -12,8 +12,9 @@ CROWDED = {"subsample": 0, "noise_exponent": 2}
 
 
 def zipf_line(length):
-    ranks = np.random.default_rng(0).zipf(1.2, length) % 2_000
-    return [" ".join(f"w{rank}" for rank in ranks)]
+    rng, shares = np.random.default_rng(0), 1 / np.arange(1, 2_001)
+    words = ["".join(rng.choice(list("abcdefghiklmnoprstu"), 5)) for _ in shares]
+    return [" ".join(rng.choice(words, length, p=shares / shares.sum()))]
 
 
 @pytest.mark.parametrize("model", ["skipgram", "cbow", "fasttext"])
