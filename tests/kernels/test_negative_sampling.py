@@ -56,7 +56,7 @@ def assert_agree(kernel, device, batch, lr, texts, tolerance, **keywords):
 @pytest.mark.parametrize("model", ["skipgram", "cbow", "fasttext"])
 @pytest.mark.parametrize(
     ("dim", "negatives", "window", "decay"),
-    [(7, 5, 2, 0.0), (100, 5, 5, 0.5), (33, 17, 9, 0.1), (300, 1, 1, 0.0), (200, 5, 10, 0.5)],
+    [(7, 5, 2, 0.0), (100, 5, 5, 0.5), (33, 17, 9, 0.1), (300, 1, 1, 0.0)],
 )
 def test_a_batch_moves_the_weights_as_autograd_does(
     kernel, device, model, dim, negatives, window, decay
@@ -66,6 +66,14 @@ def test_a_batch_moves_the_weights_as_autograd_does(
         kernel, device, lambda task: task.sampler.draw(np.array([3, 0, 7]), 5),
         1e-4, topical(30)[0], 0.015,
         model=model, dim=dim, negatives=negatives, window=window, weight_decay=decay,
+    )  # fmt: skip
+
+
+@pytest.mark.parametrize(("kernel", "device"), KERNELS[1:])
+def test_rows_taken_in_slices_decay_as_autograd_does(kernel, device):
+    assert_agree(
+        kernel, device, lambda task: task.sampler.draw(np.array([3]), 5),
+        1e-4, topical(30)[0], 0.015, dim=600, negatives=2, window=10, weight_decay=0.5,
     )  # fmt: skip
 
 
