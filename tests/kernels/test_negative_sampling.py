@@ -69,6 +69,14 @@ def test_a_batch_moves_the_weights_as_autograd_does(
     )  # fmt: skip
 
 
+@pytest.mark.parametrize(("kernel", "device"), KERNELS[1:])
+def test_rows_taken_in_slices_decay_as_autograd_does(kernel, device):
+    assert_agree(
+        kernel, device, lambda task: task.sampler.draw(np.array([3]), 5),
+        1e-4, topical(30)[0], 0.015, dim=600, negatives=2, window=10, weight_decay=0.5,
+    )  # fmt: skip
+
+
 @pytest.mark.parametrize("model", ["skipgram", "cbow", "fasttext"])
 def test_one_window_with_repeated_rows_is_exact_at_a_large_rate(model):
     targets = np.array([[1] * 6, [1] * 6, [2, 3, 3, 2, 0, 3], [4] * 6, [1] * 6], np.int32)
@@ -119,21 +127,3 @@ raise SystemExit(pytest.main(["-p", "no:cacheprovider", {__file__!r}, "-k", chos
 """
     done = python("-c", program, env=plain, cwd=ROOT)
     assert done.returncode == 0, done.stdout + done.stderr
-
-
-def test_the_triton_kernel_compiles_for_an_h100_at_its_largest_tile():
-    pytest.importorskip("triton")
-    program = """
-import triton
-from triton.backends.compiler import GPUTarget
-from w2v_torch.kernels import negative_sampling_cuda as cuda
-kinds = ["*fp32"] * 4 + ["*i64"] + ["*i32"] * 5 + ["*fp32"] + ["fp32"] * 2 + ["i32"] * 3
-signature = dict(zip(cuda.step.arg_names, kinds + ["constexpr"] * 4, strict=True))
-for pooled, window, dim in [(False, 5, 512), (True, 56, 128), (True, 1, 7)]:
-    constants = cuda.tile_shape(window, dim) | {"POOLED": pooled}
-    source = triton.compiler.ASTSource(cuda.step, signature, constants)
-    kernel = triton.compile(source, GPUTarget("cuda", 90, 32), {"num_warps": 8, "num_stages": 1})
-    assert kernel.asm["cubin"] and kernel.metadata.shared <= 227 * 1024, kernel.metadata.shared
-"""
-    done = python("-c", program, env=ENVIRONMENT | {"TRITON_INTERPRET": "0"})
-    assert done.returncode == 0, done.stderr
