@@ -11,6 +11,7 @@ from typing import Any, Literal
 import yaml
 
 from w2v_torch.errors import W2VError
+from w2v_torch.hardware import usable_cores
 
 _PACKAGE = Path(__file__).parent
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
@@ -162,16 +163,6 @@ KEYS: dict[str, Field[Any]] = {
     for entry in fields(section)
     if entry.metadata
 }
-
-
-def usable_cores() -> int:
-    """The cores that this process may use, within a container's quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    try:
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        return min(cores or 1, math.ceil(int(quota) / int(period)))
-    except (OSError, ValueError):  # no container, or a quota of "max"
-        return cores or 1
 
 
 def choices(group: str) -> list[str]:

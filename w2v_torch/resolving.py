@@ -51,6 +51,8 @@ def resolve(values: Mapping[str, Any]) -> Settings:
     model = preset("model", given.get("model.name") or ModelSettings.name)
     data = preset("data", given["data.name"]) if given.get("data.name") else {}
     settings = Settings(given=frozenset(given))
+    if given.get("optimizer.lr") is None:  # null asks for the default
+        settings.given -= {"optimizer.lr"}
     for name, value in (dict(flatten({"model": model, "data": data})) | given).items():
         check_key(name)
         section, _, last = name.rpartition(".")

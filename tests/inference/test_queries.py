@@ -159,6 +159,7 @@ print("torch" in sys.modules, "numba.np.arraymath" in sys.modules)
     assert first.startswith("False ") and second == "False False\n"
 
 
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="no fork")
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_models_answer_from_several_threads_and_after_a_fork():
     texts, labels = topical(100)

@@ -33,7 +33,7 @@ def test_only_a_default_rate_is_lowered():
         return make_task(topical(30)[0], **options).settings.optimizer.lr
 
     assert rate() == rate(negatives=20, window=10) == rate(negatives=200, lr=0.05) == 0.05
-    assert rate(negatives=40) == pytest.approx(0.025)
+    assert rate(negatives=40) == rate(negatives=40, lr=None) == pytest.approx(0.025)
 
 
 def test_a_resumed_run_keeps_the_rate_in_its_folder(tmp_path):

@@ -61,6 +61,20 @@ def test_a_failed_log_is_named_once_and_the_run_goes_on(fill, options, caplog):
 
 
 @needs_a_full_device
+def test_a_failed_projector_file_is_only_a_warning(fill, caplog):
+    fill(".vectors.tsv.*")
+    assert purity(w2v.train(topical()[0], **OPTIONS)) > 0.9
+    assert "cannot write run/vectors.tsv" in caplog.text
+
+
+def test_a_counting_model_that_cannot_be_saved_is_handed_over(lock):
+    lock(times=1)
+    with pytest.raises(w2v.W2VError, match="not saved") as caught:
+        w2v.train(topical()[0], model="ppmi_svd", dim=7, out="run")
+    assert purity(caught.value.model) > 0.9
+
+
+@needs_a_full_device
 def test_unwritten_settings_do_not_block_the_folder(fill):
     fill("run/config.yaml")
     with pytest.raises(w2v.W2VError, match="cannot write run/config.yaml: No space"):

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from w2v_torch.config import DataSettings, usable_cores
+from w2v_torch.config import DataSettings
 from w2v_torch.errors import W2VError
 from w2v_torch.features.encoder import Encoder
 from w2v_torch.features.featurizer import Embedder, Featurizer
 from w2v_torch.features.ngrams import NGrams
+from w2v_torch.hardware import usable_cores
 from w2v_torch.inference.saved import Saved, check_k, from_checkpoint
 from w2v_torch.inference.vectors import Ranking, Vectors
 from w2v_torch.reading.examples import PAIR_COLUMN, Texts

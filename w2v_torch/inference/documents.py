@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from w2v_torch.config import usable_cores
+from w2v_torch.hardware import usable_cores
 from w2v_torch.inference.similarity import dense
 from w2v_torch.reading.cells import Document
 from w2v_torch.text.ids import END

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from w2v_torch.config import usable_cores
+from w2v_torch.hardware import usable_cores
 from w2v_torch.threads import map_ahead, one_blas_thread
 
 _BLOCK = 1 << 19  # scores held at a time, so that they stay in the cache

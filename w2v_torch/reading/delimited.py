@@ -13,8 +13,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from w2v_torch.config import usable_cores
 from w2v_torch.errors import W2VError
+from w2v_torch.hardware import usable_cores
 from w2v_torch.reading.columns import Batch
 from w2v_torch.reading.files import MAX_LINE
 from w2v_torch.threads import map_ahead

@@ -10,8 +10,8 @@ from typing import IO
 
 import numpy as np
 
-from w2v_torch.config import usable_cores
 from w2v_torch.errors import W2VError
+from w2v_torch.hardware import usable_cores
 from w2v_torch.reading import files
 from w2v_torch.storage.spelling import WrongEncodingError, damaged_words, readable, report_damage
 from w2v_torch.threads import map_ahead

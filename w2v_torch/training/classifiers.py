@@ -23,6 +23,7 @@ from w2v_torch.training.monitor import validation_figures
 from w2v_torch.training.task import Loss, Step, Task
 
 HELD_FOR = 0.6  # of the epochs; then the validation split trains too, so that no row is wasted
+QUICK_CALIBRATION_ROWS = 250
 MIN_CALIBRATION_ROWS = 50
 MIN_WEIGHTED_ROWS = 10  # of a label in the validation split, for its weight to count there
 GENERATIVE_STEPS = 3  # a heavy row steps at most as far as this many plain ones at the first rate
@@ -213,7 +214,17 @@ class ClassifierTask(Task):
     def validate(self) -> dict[str, float | str]:
         if not 0 < self.position <= self.held_epochs * self.units:
             return {}
-        return validation_figures((self.fitted or self._calibrate())["validation"])
+        return validation_figures(self.fitted.get("validation") or self._quick_validation())
+
+    @torch.no_grad()
+    def _quick_validation(self) -> dict[str, float]:
+        """Scores every validation row, but fits the temperature on only some of them."""
+        rows, shares = self.data.validation
+        scores = self.module.scores(rows).cpu().numpy()
+        if can_calibrate(self.data, self.settings):
+            some = slice(None, None, math.ceil(len(shares) / QUICK_CALIBRATION_ROWS))
+            scores /= fit_temperature(scores[some], shares[some] * self.data.class_weight)
+        return loss_and_accuracy(softmax(scores), shares)
 
     def restore(self, saved: Classifier) -> None:
         super().restore(saved)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from w2v_torch.config import Settings, preset
-from w2v_torch.errors import W2VError
+from w2v_torch.errors import NotSavedError, W2VError
 from w2v_torch.inference.exporting import write_projector
 from w2v_torch.inference.language_model import SENTENCE_END, UNKNOWN, LanguageModel
 from w2v_torch.inference.saved import Saved, from_checkpoint
@@ -84,11 +84,17 @@ def _make_job(
 def _finish(job: Trainer | Saved, folder: Path | None) -> Saved:
     result = job.run(folder) if isinstance(job, Trainer) else job
     if folder and result is job:
-        result.save(folder)
+        try:
+            result.save(folder)
+        except W2VError as error:
+            raise NotSavedError.of(result, error) from None
         log_counted(result, folder)
     if folder and isinstance(result, Vectors) and isinstance(result.vectors, np.ndarray):
         shown = min(PROJECTED_WORDS, PROJECTED_NUMBERS // result.dim)
-        write_projector(result.words[:shown], result.vectors[:shown], folder)
+        try:
+            write_projector(result.words[:shown], result.vectors[:shown], folder)
+        except W2VError as error:
+            log.warning(f"the model is saved, but not for TensorBoard's projector: {error}")
     return result
 
 

@@ -18,8 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from w2v_torch.errors import Interrupted, NotSavedError, W2VError
-from w2v_torch.inference.loading import from_checkpoint
-from w2v_torch.inference.saved import Saved
+from w2v_torch.inference.saved import Saved, from_checkpoint
 from w2v_torch.storage.checkpoint import FILE_NAME, Checkpoint
 from w2v_torch.training.exchange import Exchange
 from w2v_torch.training.monitor import Monitor
