@@ -11,10 +11,10 @@ demo: .venv/installed
 	$(BIN)/w2v train
 
 test: .venv/installed-dev
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest -n 2
 
 test-oldest: $(OLDEST)/installed-oldest
-	$(OLDEST)/bin/python -m pytest
+	$(OLDEST)/bin/python -m pytest -n 2
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -1,5 +1,8 @@
 import os
 
+# Tests run side by side, and torch's idle threads would spin in each other's way.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
 import pytest
 import torch
 

@@ -13,16 +13,23 @@ import pytest
 import torch
 
 from w2v_torch.config import DataSettings
+from w2v_torch.config.settings import Inputs
 from w2v_torch.errors import W2VError
+from w2v_torch.families.settings import from_keywords
 from w2v_torch.reading.examples import read_examples
-from w2v_torch.resolving import from_keywords
 from w2v_torch.text.corpus import encode_corpus
 from w2v_torch.training.monitor import Monitor
-from w2v_torch.training.run import prepare
 
 ROOT = Path(__file__).parent.parent
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 ENVIRONMENT = os.environ | {"PYTHONPATH": os.pathsep.join([str(ROOT), *sys.path])}
+TORCHRUN = [
+    "-m",
+    "torch.distributed.run",
+    "--nproc-per-node=2",
+    "--master-addr=127.0.0.1",
+    f"--master-port={20_000 + os.getpid() % 10_000}",
+]
 LECTURE = [
     "make america great again",
     "make america great",
@@ -62,7 +69,10 @@ def read(source, **settings):
 
 
 def make_task(data, labels=None, device="cpu", **keywords):
-    return prepare(from_keywords(keywords), data, labels, torch.device(device))
+    settings = from_keywords(keywords)
+    task = settings.model.prepare(settings, Inputs(data, labels), torch.device(device))
+    task.module.to(device)
+    return task
 
 
 def write_lines(name, lines):

@@ -6,24 +6,30 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from w2v_torch.api import evaluate, load, resume, train
     from w2v_torch.errors import W2VError
+    from w2v_torch.families.counting.matrices import cooccurrence_matrix, term_document_matrix
     from w2v_torch.features.encoder import Encoder
-    from w2v_torch.features.matrices import cooccurrence_matrix, ppmi, term_document_matrix
+    from w2v_torch.features.matrices import ppmi
     from w2v_torch.inference.classifier import Classifier
     from w2v_torch.inference.language_model import LanguageModel
     from w2v_torch.inference.vectors import Vectors
+    from w2v_torch.training.task import Task
+    from w2v_torch.training.trainer import Trainer
 
 _HOMES = {
     "api": ["train", "load", "resume", "evaluate"],
     "features.encoder": ["Encoder"],
-    "features.matrices": ["term_document_matrix", "cooccurrence_matrix", "ppmi"],
+    "features.matrices": ["ppmi"],
+    "families.counting.matrices": ["term_document_matrix", "cooccurrence_matrix"],
+    "training.task": ["Task"],
+    "training.trainer": ["Trainer"],
     "errors": ["W2VError"],
     "inference.classifier": ["Classifier"],
     "inference.language_model": ["LanguageModel"],
     "inference.vectors": ["Vectors"],
 }
 __all__ = [
-    "Classifier", "Encoder", "LanguageModel", "Vectors", "W2VError", "cooccurrence_matrix",
-    "evaluate", "load", "ppmi", "resume", "term_document_matrix", "train",
+    "Classifier", "Encoder", "LanguageModel", "Task", "Trainer", "Vectors", "W2VError",
+    "cooccurrence_matrix", "evaluate", "load", "ppmi", "resume", "term_document_matrix", "train",
 ]  # fmt: skip
 
 

@@ -4,51 +4,71 @@ import os
 import warnings
 from typing import Any
 
+from w2v_torch.config.settings import IN_MEMORY, Inputs
 from w2v_torch.errors import W2VError
+from w2v_torch.families.settings import DEFAULT_CLASSIFIER, from_keywords
 from w2v_torch.inference.loading import load
+from w2v_torch.inference.result import Result
 from w2v_torch.reading.sources import is_path
-from w2v_torch.resolving import from_keywords
 from w2v_torch.storage.runs import check_paths, run_folder
 
 __all__ = ["evaluate", "load", "resume", "train"]
 
 
-def train(data: Any = None, labels: Any = None, **keywords: Any) -> Any:
-    """Train on a path, texts, token lists or a DataFrame; with no data, on the demo corpus.
+def train(data: Any = None, labels: Any = None, *, callback: Any = None, **keywords: Any) -> Any:
+    """Train on a path, texts, token lists or a table; with no data, on the demo corpus.
 
-    Keywords are the last parts of the keys that `w2v --help` lists, plus `model=` and
-    `optimizer=`. Returns a `Vectors`, `Classifier` or `LanguageModel`. Nothing is written
-    unless `out=` names a folder.
+    Keywords are the last parts of the keys that `w2v --help` lists. `model=`, `optimizer=` and
+    `schedule=` take a name of ours or your own, whose arguments are keywords too. `callback` sees
+    each round's figures, and returns True to stop. Nothing is written unless `out=` names a folder.
     """
     if labels is not None or "label_column" in keywords:
-        keywords.setdefault("model", "softmax_regression")
+        keywords.setdefault("model", DEFAULT_CLASSIFIER)
     if data is not None and "path" in keywords:
         raise W2VError("give the data or path=, not both")
+    if labels is not None and "label_column" in keywords:
+        raise W2VError("give the labels or label_column=, not both")
     if is_path(data):
         keywords["path"], data = data, None
-    settings = from_keywords(keywords)
-    check_paths(settings)
-    from w2v_torch.evaluation.report import headline
-    from w2v_torch.training.run import start_run
+    models = {name: value for name, value in keywords.items() if isinstance(value, Result)}
+    settings = check_paths(from_keywords(keywords | dict.fromkeys(models, IN_MEMORY)))
+    from w2v_torch.evaluation.report import describe
+    from w2v_torch.families.running import start_run
 
-    model, _ = start_run(settings, data, labels, keep=settings.out is not None)
+    run = start_run(settings, Inputs(data, labels, models), callback)
     if settings.data.test_path:
         try:
-            print(*headline(model), sep="\n")
+            print(*(f"{name}: {describe(one)}" for name, one in run.scores().items()), sep="\n")
         except W2VError as error:  # which must not cost the caller a model that is only in memory
             warnings.warn(f"the model was not scored: {error}", stacklevel=2)
-    return model
+    return run.model
 
 
-def resume(run: str | os.PathLike[str], data: Any = None, labels: Any = None) -> Any:
-    """Finish a stopped run. Data that was given in memory must be given again."""
-    from w2v_torch.training.run import resume_run
+def resume(
+    run: str | os.PathLike[str],
+    data: Any = None,
+    labels: Any = None,
+    *,
+    module: Any = None,
+    optimizer: Any = None,
+    schedule: Any = None,
+    init: Any = None,
+    callback: Any = None,
+) -> Any:
+    """Finish a stopped run. What was in memory, and classes of your own, must be given again."""
+    from w2v_torch.families.running import resume_run
 
-    return resume_run(run_folder(run), data, labels)
+    inputs = Inputs(data, labels, {} if init is None else {"init": init})
+    targets = {"model": module, "optimizer": optimizer, "schedule": schedule}
+    return resume_run(run_folder(run), inputs, targets, callback).model
 
 
 def evaluate(model: Any, data: Any = None, labels: Any = None, **options: Any) -> dict[str, Any]:
     """What `w2v evaluate --json` prints, for a model or the path of one, on a path or on data."""
-    from w2v_torch.evaluation.report import score
+    from w2v_torch.families.scoring import score
+    from w2v_torch.inference.loading import load_beside_text
 
-    return score(load(model) if is_path(model) else model, data, labels, **options)
+    if is_path(model):
+        encoding = options.get("encoding") or "utf-8"
+        model = load_beside_text(model, encoding, options.pop("module", None))
+    return score(model, data, labels=labels, **options)

@@ -1,6 +1,7 @@
 # Naive Bayes on which words are present and which are not.
 name: bernoulli_nb
-kind: classifier
+family: classifiers
+_target_: w2v_torch.models.BernoulliNB
 word_ngrams: 1
 min_n: 2
 max_n: 0

@@ -1,6 +1,7 @@
 # Continuous bag of words with negative sampling.
 name: cbow
-kind: vectors
+family: windows
+_target_: w2v_torch.models.CBOW
 dim: 100
 window: 5
 shrink_window: true

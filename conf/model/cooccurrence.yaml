@@ -1,6 +1,7 @@
 # Sparse vectors: each word's row of the word-context matrix.
 name: cooccurrence
-kind: vectors
+family: counting
+_target_: w2v_torch.models.counting.cooccurrence
 window: 5
 shrink_window: false
 subsample: 0.0

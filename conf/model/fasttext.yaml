@@ -1,6 +1,7 @@
 # Skip-gram over character n-grams, which gives vectors for unseen words too.
 name: fasttext
-kind: vectors
+family: windows
+_target_: w2v_torch.models.FastText
 dim: 100
 window: 5
 shrink_window: true

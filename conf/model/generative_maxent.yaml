@@ -1,6 +1,7 @@
 # A log-linear model of each class's words, combined with the prior by Bayes' rule.
 name: generative_maxent
-kind: classifier
+family: classifiers
+_target_: w2v_torch.models.GenerativeMaxent
 word_ngrams: 1
 min_n: 2
 max_n: 0

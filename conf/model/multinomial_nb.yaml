@@ -1,6 +1,7 @@
 # Naive Bayes on word counts.
 name: multinomial_nb
-kind: classifier
+family: classifiers
+_target_: w2v_torch.models.MultinomialNB
 word_ngrams: 1
 min_n: 2
 max_n: 0

@@ -1,6 +1,7 @@
 # The word-context PPMI matrix, reduced by a truncated SVD.
 name: ppmi_svd
-kind: vectors
+family: counting
+_target_: w2v_torch.models.counting.ppmi_svd
 dim: 100
 window: 5
 shrink_window: false

@@ -1,6 +1,7 @@
 # Skip-gram with negative sampling.
 name: skipgram
-kind: vectors
+family: windows
+_target_: w2v_torch.models.SkipGram
 dim: 100
 window: 5
 shrink_window: true

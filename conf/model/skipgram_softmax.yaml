@@ -1,6 +1,7 @@
 # Skip-gram with the exact softmax over the vocabulary, on every pair in every window.
 name: skipgram_softmax
-kind: vectors
+family: windows
+_target_: w2v_torch.models.SkipGramSoftmax
 dim: 100
 window: 5
 shrink_window: false

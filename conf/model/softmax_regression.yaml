@@ -1,6 +1,7 @@
 # Multinomial logistic regression on n-grams: the lecture's maximum-entropy classifier.
 name: softmax_regression
-kind: classifier
+family: classifiers
+_target_: w2v_torch.models.SoftmaxRegression
 word_ngrams: 2
 min_n: 2
 max_n: null

@@ -13,7 +13,8 @@ import w2v_torch as w2v
 from tests.support import ENVIRONMENT, LECTURE, ROOT, TOPICS, python, topical, write_lines
 from w2v_torch.cli.main import main
 from w2v_torch.cli.parsers import build_parsers
-from w2v_torch.config import KEYS, choices
+from w2v_torch.config.choices import choices
+from w2v_torch.families.settings import all_keys
 
 COUNTRIES = """britain germany italy spain russia belgium netherlands austria prussia japan portugal
 sardinia naples denmark sweden norway"""
@@ -22,7 +23,7 @@ sardinia naples denmark sweden norway"""
 def test_with_no_arguments_it_learns_from_the_speeches(run):
     folder = re.search(r"saved: (.*)", run("train"))[1]
     countries = set(COUNTRIES.split())
-    assert len(countries & set(run("neighbors", folder, "France").split())) >= 4
+    assert len(countries & set(run("neighbors", folder, "France").split())) >= 5
     assert "liberty" in run("neighbors", folder, "freedom")
     assert json.loads(run("evaluate", folder, "--json"))["wordsim353.tsv"]["spearman"] > 0.3
 
@@ -30,13 +31,13 @@ def test_with_no_arguments_it_learns_from_the_speeches(run):
 def test_help_and_the_reference_cover_every_key_verb_and_name():
     text = build_parsers()[""].format_help()
     reference = (ROOT / "docs" / "reference.md").read_text()
-    assert all(f"{key}=" in text for key in KEYS)
+    assert all(f"{key}=" in text for key in all_keys())
     options = [
         name
         for parser in build_parsers().values()
         for name in re.findall(r"--[a-z-]+", parser.format_usage())
     ]
-    names = [*KEYS, *choices("model"), *build_parsers(), *options, *w2v.__all__]
+    names = [*all_keys(), *choices("model"), *build_parsers(), *options, *w2v.__all__]
     assert [name for name in names if name not in reference] == []
 
 
@@ -59,6 +60,16 @@ def test_help_and_the_reference_cover_every_key_verb_and_name():
         ("data.path=missing.txt", "missing.txt"),
         ("data.path=empty.txt", "no words"),
         ("model=softmax_regression data.path=empty.txt", "rows"),
+        ("model=cooccurrence model.weighting=counts model.shift=2", "without model.weighting=ppmi"),
+        ("model=ppmi_svd model.weighting=presence model.noise_exponent=1", "does not apply"),
+        ("model=fasttext model.max_n=0 model.buckets=9", "with model.max_n=0"),
+        ("model=multinomial_nb model.min_n=3", "with model.max_n=0"),
+        ("model=lsa trainer.checkpoint_seconds=1", "only counts"),
+        ("data=toy data.path=empty.txt", "give one of them"),
+        ("data=toy data.text_column=body", "does not apply"),
+        ("+optimizer.momentun=0.9", "did you mean 'momentum'"),
+        ("model._target_=no.Such", "cannot be imported"),
+        ("hydra/launcher=nowhere", "hydra/launcher/nowhere"),
         ("corpus.txt", "data.path=corpus.txt"),
         ("model.dim = 5", "no space"),
         ("--epochs 3", "trainer.epochs=3"),
@@ -86,16 +97,6 @@ def test_a_path_is_taken_as_written(run, name, tmp_path, monkeypatch):
     write_lines(name.removeprefix("~/"), LECTURE)
     run("train", f"data.path={name}", "trainer.epochs=1", "out=a, (b)")
     assert len(w2v.load("a, (b)")) == 10
-
-
-def test_a_sweep_goes_on_after_an_invalid_trial(run):
-    errors = run(
-        "train", "data=toy", "-m", "model.dim=0,7", "model=cbow,lsa", "out=sweep", status=1
-    )
-    assert "2 of 4 trials failed" in errors
-    assert [
-        w2v.load(folder).settings["model"]["name"] for folder in sorted(Path("sweep").iterdir())
-    ] == ["cbow", "lsa"]
 
 
 def test_configs_of_ones_own(run):
@@ -147,6 +148,30 @@ def test_an_unknown_word_does_not_cost_the_others_their_answers(capsys):
     output = capsys.readouterr()
     assert "america" in output.out
     assert "data.phrases=true" in output.err
+
+
+def test_queries_add_subtract_and_answer_analogies(run):
+    table = [[1, 0, 0], [1, 1, 0], [1, 0, 1], [1, 1, 1], [0, -1, 0.1]]
+    w2v.Vectors(["man", "woman", "king", "queen", "stone"], table).export("v.vec")
+    assert run("analogy", "v.vec", "man", "woman", "king", "-k", "1").startswith("queen")
+    assert run("analogy", "v.vec", "man", "woman", "king", "--method", "mul").startswith("queen")
+    assert run("neighbors", "v.vec", "king", "--minus", "queen").startswith("stone")
+
+
+def test_pairs_in_a_table_and_their_confusion_picture(run):
+    texts = topical(121)[0]
+    rows = [f"{a},{a if n % 2 else texts[n + 1]},{n % 2}" for n, a in enumerate(texts[:-1])]
+    path = write_lines("pairs.csv", ["text,Other,label", *rows])
+    run(
+        "train",
+        "model=softmax_regression",
+        f"data.path={path}",
+        "data.pair_column=other",
+        "out=run",
+    )
+    assert "accuracy 1.000" in run("evaluate", "run", path, "--confusion", "confusion.png")
+    assert Path("confusion.png").read_bytes().startswith(b"\x89PNG")
+    assert [row[0] for row in run("predict", "run", path).splitlines()[:4]] == list("0101")
 
 
 def test_export_replaces_nothing_unasked(run):

@@ -8,10 +8,10 @@ import torch
 
 import w2v_torch as w2v
 from tests.support import ENVIRONMENT, purity, python, topical
-from w2v_torch.resolving import from_keywords
-from w2v_torch.training.embeddings import EmbeddingTask
-from w2v_torch.training.fused import CudaWindowStep
-from w2v_torch.training.machine import _choose_device
+from w2v_torch.families.settings import from_keywords
+from w2v_torch.families.windows.fused import CudaWindowStep
+from w2v_torch.families.windows.table_task import TableTask
+from w2v_torch.training.devices import _choose_device
 
 SHARED_MEMORY = {75: 64 * 1024, 86: 99 * 1024, 90: 227 * 1024}  # a T4, an RTX 3090, an H100
 COMPILE = """
@@ -58,7 +58,7 @@ def test_every_card_has_a_tile_for_any_dim_at_the_usual_windows(limit):
 @pytest.mark.parametrize("fault", ["no triton", "no compiler"])
 def test_auto_uses_autograd_and_says_why_if_triton_fails(fault, monkeypatch, caplog):
     cuda = pytest.importorskip("w2v_torch.kernels.negative_sampling_cuda")
-    monkeypatch.setattr(EmbeddingTask, "fused_step", lambda task: CudaWindowStep(task))
+    monkeypatch.setattr(TableTask, "fused_step", lambda task: CudaWindowStep(task))
     if fault == "no triton":
         monkeypatch.delattr("w2v_torch.kernels.negative_sampling_cuda")
         monkeypatch.setitem(sys.modules, cuda.__name__, None)
@@ -86,4 +86,4 @@ def test_auto_leaves_a_classifier_on_the_cpu(keywords, expected, monkeypatch):
     for name, answer in {"is_available": True, "current_device": 0, "device_count": 1}.items():
         monkeypatch.setattr(torch.cuda, name, mock.Mock(return_value=answer))
     monkeypatch.setattr(torch.cuda, "set_device", mock.Mock())
-    assert _choose_device(from_keywords(keywords), launched=False).type == expected
+    assert _choose_device(from_keywords(keywords), distributed=False).type == expected

@@ -5,11 +5,11 @@ import pytest
 import torch
 
 from tests.support import ENVIRONMENT, LECTURE, ROOT, make_task, python, topical
+from w2v_torch.families.windows.fused import CpuWindowStep, CudaWindowStep
 from w2v_torch.kernels.negative_sampling import Tables, train_windows
 from w2v_torch.kernels.simd import padded_zeros
 from w2v_torch.text.sampler import Windows
-from w2v_torch.training.autograd import AutogradStep
-from w2v_torch.training.fused import CpuWindowStep, CudaWindowStep
+from w2v_torch.training.steps.autograd import AutogradStep
 
 HAS_GPU = torch.cuda.is_available()
 KERNELS = [
@@ -39,7 +39,7 @@ def stepped(make_step, device, batch, lr, texts, **keywords):
     step = make_step(task)
     if make_step is CudaWindowStep:
         step.programs = 3
-    loss, count = step(batch, lr)
+    loss, count = step(batch, 1, lr)
     return float(loss), int(count), [task.weights()[name] - before[name] for name in before]
 
 
@@ -86,6 +86,18 @@ def test_one_window_with_repeated_rows_is_exact_at_a_large_rate(model):
     assert_agree(CpuWindowStep, "cpu", lambda _: batch, 0.5, LECTURE, 2e-5, **keywords)
 
 
+@pytest.mark.parametrize("model", ["skipgram", "cbow", "fasttext"])
+def test_the_kernel_scales_each_rows_step_as_autograd_does(model):
+    def scaled(task):
+        rng = np.random.default_rng(0)
+        for scales in task.step_scales.values():
+            scales *= rng.random(len(scales))
+        task.crowding = lambda name, *_: np.linspace(0.1, 1, len(task.hits[name]), dtype="f4")
+        return task.sampler.draw(np.array([3, 0, 7]), 5)
+
+    assert_agree(CpuWindowStep, "cpu", scaled, 1e-4, topical(30)[0], 0.015, model=model, dim=7)
+
+
 @pytest.mark.parametrize("pooled", [False, True])
 def test_the_outputs_feel_a_decay_finer_than_a_floats_last_digit(pooled):
     words, lr, decay = np.arange(1_000, dtype=np.int32), 0.025, 4e-7
@@ -113,7 +125,7 @@ def test_the_loss_of_an_untrained_model_is_six_log_two(kernel, device, spans):
     if kernel is CudaWindowStep:
         pytest.importorskip("triton")
         batch = Windows(*(torch.tensor(part, device=device) for part in batch))
-    loss, count = kernel(task)(batch, 0.0)
+    loss, count = kernel(task)(batch, 1, 0.0)
     assert float(loss / count) == pytest.approx(6 * np.log(2), rel=1e-5)
 
 

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from tests.support import make_task, topical
 from w2v_torch.kernels.sparse import multiply, multiply_ratios
-from w2v_torch.training.autograd import AutogradStep
+from w2v_torch.training.steps.autograd import AutogradStep
 
 
 @pytest.mark.parametrize("classes", [2, 17, 70])
@@ -24,7 +24,7 @@ def test_the_fused_classifier_step_is_autograd_row_by_row(classes, several):
         )
         task.minibatch = 1
         task.module.weight.data.normal_(generator=torch.Generator().manual_seed(0))
-        loss, _ = make_step(task)(np.array([5, 1, 5, 80, 18]), 2.0)
+        loss, _ = make_step(task)(np.array([5, 1, 5, 80, 18]), 5, 2.0)
         results.append((float(loss), task.weights()))
     (loss, fused), (true_loss, true) = results
     assert loss == pytest.approx(true_loss, rel=1e-4)

@@ -32,7 +32,7 @@ def test_the_lectures_sentences_reach_their_floor():
     vectors = w2v.train(LECTURE, model="skipgram_softmax", window=2)
     task = make_task(LECTURE, model="skipgram_softmax", window=2)
     task.restore(vectors)
-    [loss] = task.losses(task.draw(np.arange(task.units), 0, 0))
+    [loss] = task.losses(task.draw(np.arange(task.units), 0), 1)
     assert loss.predictions == 40
     assert 1.2164 <= loss.total / 40 < 1.225
     given_make = dict(zip(vectors.words, vectors.context_probabilities("make"), strict=True))
@@ -74,8 +74,3 @@ def test_a_module_learns_in_a_loop_of_ones_own(make):
 def test_subwords_of_ten_words_take_little_room(tmp_path):
     w2v.train(LECTURE, model="fasttext", epochs=2).save("model.safetensors")
     assert (tmp_path / "model.safetensors").stat().st_size < 1e6
-
-
-def test_a_model_too_large_for_the_memory_is_refused():
-    with pytest.raises(w2v.W2VError, match="model.dim"):
-        w2v.models.limits.check_size(10**9, 10_000, "model.dim")

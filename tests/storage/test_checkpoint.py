@@ -9,7 +9,6 @@ import pytest
 
 import w2v_torch as w2v
 from tests.support import LECTURE, ROOT
-from w2v_torch.config import Settings
 from w2v_torch.storage import checkpoint, runs
 
 FIXTURES = ROOT / "tests" / "fixtures" / "version1"
@@ -54,7 +53,7 @@ def test_no_cut_and_no_flipped_bit_goes_unnoticed():
 
 def test_a_newer_format_asks_for_an_upgrade(monkeypatch):
     with monkeypatch.context() as later:
-        later.setattr(checkpoint, "FORMAT_VERSION", 2)
+        later.setattr(checkpoint, "FORMAT_VERSION", checkpoint.FORMAT_VERSION + 1)
         w2v.Vectors(["a"], np.eye(1)).save("model.safetensors")
     with pytest.raises(w2v.W2VError, match="upgrade"):
         w2v.load("model.safetensors")
@@ -85,7 +84,9 @@ def test_a_checkpoint_has_the_permissions_of_any_new_file():
 
 def test_runs_started_together_get_their_own_folders():
     with ThreadPoolExecutor(4) as pool:
-        assert len(set(pool.map(runs.create_run, [Settings()] * 4))) == 4
+        assert (
+            len(set(pool.map(runs.create_run, [{"out": None, "model": {"name": "cbow"}}] * 4))) == 4
+        )
 
 
 def test_a_run_is_never_overwritten_and_without_out_nothing_is_written(tmp_path):

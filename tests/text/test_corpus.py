@@ -18,11 +18,10 @@ import torch
 
 import w2v_torch as w2v
 from tests.support import LECTURE, encode, topical, write_lines
-from w2v_torch.config import ModelSettings
 from w2v_torch.reading import datasets, files
 from w2v_torch.text import corpus as corpus_module
 from w2v_torch.text.device_sampler import DeviceSampler
-from w2v_torch.text.sampler import Sampler
+from w2v_torch.text.sampler import Sampler, Sampling
 
 TEXT = "\n".join(LECTURE) + "\n"
 
@@ -34,7 +33,7 @@ def lines_of(corpus):
 
 def pairs(texts, window, on_device=False):
     corpus = encode(texts)
-    sampler = Sampler(corpus, ModelSettings(window=window), hold_out=False)
+    sampler = Sampler(corpus, Sampling(window=window), hold_out=False)
     source = DeviceSampler(sampler, torch.device("cpu")) if on_device else sampler
     targets, left, right = map(np.asarray, source.draw(np.arange(sampler.spans)[::-1].copy(), 0))
     words = [corpus.words[at] for at in targets[:, 0]]
@@ -144,9 +143,7 @@ def test_windows_give_the_lectures_pairs(on_device):
 def test_subsampling_reach_and_noise_follow_their_formulas(on_device):
     shares = np.array([0.7, 0.2, 0.07, 0.03])
     corpus = encode([np.random.default_rng(0).choice(list("abcd"), 400_000, p=shares).tolist()])
-    model = ModelSettings(
-        window=3, shrink_window=True, negatives=5, subsample=0.02, noise_exponent=0.5
-    )
+    model = Sampling(window=3, shrink_window=True, negatives=5, subsample=0.02, noise_exponent=0.5)
     sampler = Sampler(corpus, model)
     source = DeviceSampler(sampler, torch.device("cpu")) if on_device else sampler
     targets, left, _ = map(np.asarray, source.draw(np.arange(sampler.spans), 1))
@@ -160,7 +157,7 @@ def test_subsampling_reach_and_noise_follow_their_formulas(on_device):
 
 def test_held_out_windows_are_the_ones_that_training_skips():
     corpus = encode([[f"w{n}" for n in range(5_000)]])
-    sampler = Sampler(corpus, ModelSettings(window=2))
+    sampler = Sampler(corpus, Sampling(window=2))
     trained, held = (
         Counter(batch.targets[batch.left + batch.right > 0, 0].tolist())
         for batch in (sampler.draw(np.arange(sampler.spans), 0), sampler.held_out())

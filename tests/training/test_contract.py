@@ -6,12 +6,12 @@ import torch
 
 import w2v_torch as w2v
 from tests.support import DEVICES, TOPICS, purity, topical, write_lines
-from w2v_torch.config import choices, preset
+from w2v_torch.config.choices import choices, preset
 
 
 def cases(kind, trained):
     presets = [preset("model", name) for name in choices("model")]
-    chosen = [p for p in presets if p["kind"] == kind and ("rates" in p) == trained]
+    chosen = [p for p in presets if p["family"] in kind.split() and ("rates" in p) == trained]
     return [(p["name"], optimizer) for p in chosen for optimizer in p.get("rates", [None])]
 
 
@@ -27,7 +27,7 @@ def train_and_load(*data, model, optimizer, **keywords):
     return trained, w2v.load("run")
 
 
-@pytest.mark.parametrize(("model", "optimizer", "device"), on_devices("vectors"))
+@pytest.mark.parametrize(("model", "optimizer", "device"), on_devices("windows counting"))
 def test_every_embedding_learns_the_topics(model, optimizer, device):
     sized = {"dim": 12} if "dim" in preset("model", model) else {}
     trained, loaded = train_and_load(
@@ -41,7 +41,7 @@ def test_every_embedding_learns_the_topics(model, optimizer, device):
     assert isinstance(loaded.module, torch.nn.Module)
 
 
-@pytest.mark.parametrize(("model", "optimizer", "device"), on_devices("classifier"))
+@pytest.mark.parametrize(("model", "optimizer", "device"), on_devices("classifiers"))
 def test_every_classifier_learns_the_topics(model, optimizer, device):
     trained, loaded = train_and_load(*topical(200), model=model, optimizer=optimizer, device=device)
     texts, labels = topical(50, seed=1)
@@ -53,7 +53,7 @@ def test_every_classifier_learns_the_topics(model, optimizer, device):
     np.testing.assert_allclose(scores.softmax(1), probabilities, atol=1e-4)
 
 
-@pytest.mark.parametrize(("model", "optimizer", "device"), on_devices("language_model"))
+@pytest.mark.parametrize(("model", "optimizer", "device"), on_devices("language"))
 def test_every_language_model_beats_chance(model, optimizer, device):
     trained, loaded = train_and_load(
         topical(600)[0], model=model, optimizer=optimizer, device=device

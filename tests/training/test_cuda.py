@@ -6,7 +6,7 @@ import torch
 
 import w2v_torch as w2v
 from tests.support import make_task, purity, python, stop_at, topical, write_lines
-from w2v_torch.training.autograd import AutogradStep
+from w2v_torch.training.steps.autograd import AutogradStep
 
 pytestmark = pytest.mark.gpu
 
@@ -25,11 +25,11 @@ def test_the_card_reaches_the_quality_of_the_cpu_on_real_text(model):
 def test_no_step_waits_for_the_host(make_step):
     task = make_task(topical()[0], device="cuda", dim=7)
     step = make_step(task)
-    step(task.draw(np.arange(8), 0, 0), 0.01)
+    step(task.draw(np.arange(8), 0), 8, 0.01)
     before = task.weights()["input.weight"]
     torch.cuda.set_sync_debug_mode("error")
     try:
-        step(task.draw(np.arange(8), 0, 1), 0.01)
+        step(task.draw(np.arange(8), 1), 8, 0.01)
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert (task.weights()["input.weight"] != before).any()

@@ -7,8 +7,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import w2v_torch as w2v
 from tests.support import topical
+from w2v_torch.families.windows.fused import CpuWindowStep
 from w2v_torch.training import monitor
-from w2v_torch.training.fused import CpuWindowStep
 
 
 def assert_twenty_even_points(tag, end):

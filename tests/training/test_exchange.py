@@ -4,8 +4,8 @@ import torch
 
 from tests.support import make_task
 from w2v_torch.training.crowding import crowding_share
-from w2v_torch.training.exchange import LONGEST_WAIT, Exchange
-from w2v_torch.training.ranks import Ranks
+from w2v_torch.training.distributed.exchange import LONGEST_WAIT, Exchange
+from w2v_torch.training.distributed.ranks import Ranks
 
 
 class Twins(Ranks):

@@ -50,7 +50,7 @@ def test_a_wide_window_is_spelled_out_only_where_it_trains(model):
     task = make_task(zipf_line(6_000), model=model, dim=7, window=1000)
     with torch.profiler.profile(profile_memory=True) as profile:
         task.validate()
-        list(task.losses(task.draw(np.array([100]), 0, 0)))
+        list(task.losses(task.draw(np.array([100]), 0), 1))
     assert max(event.cpu_memory_usage for event in profile.events()) < 10e6
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import w2v_torch as w2v
 from tests.support import purity, stop_at, topical
-from w2v_torch.training import trainer
+from w2v_torch.training import checkpoints
 
 OPTIONS = {"dim": 7, "epochs": 5, "device": "cpu", "out": "run"}
 needs_a_full_device = pytest.mark.skipif(not Path("/dev/full").exists(), reason="no /dev/full")
@@ -36,7 +36,7 @@ def fill(monkeypatch):
 def lock(monkeypatch):
     """Refuse to replace the checkpoint, this many times."""
     real_replace = Path.replace
-    monkeypatch.setattr(trainer, "FINAL_SAVE_PAUSES", (0, 0))
+    monkeypatch.setattr(checkpoints, "FINAL_SAVE_PAUSES", (0, 0))
 
     def lock(times):
         def replace(path, target):

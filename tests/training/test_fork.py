@@ -7,7 +7,7 @@ from tests.support import python
 PROGRAM = """
 import os, signal, torch, w2v_torch as w2v
 from tests.support import topical
-from w2v_torch.config import choices, preset
+from w2v_torch.config.choices import choices, preset
 
 texts, labels = topical(100)
 w2v.train(texts, dim=7, epochs=1, threads=2, device="cpu")
@@ -19,7 +19,7 @@ signal.alarm(150)
 for model in choices("model"):
     keys = preset("model", model)
     options = {"epochs": 1} if "rates" in keys else {}
-    known = labels if keys["kind"] == "classifier" else None
+    known = labels if keys["family"] == "classifiers" else None
     w2v.train(texts, known, model=model, threads=2, device="cpu", **options)
 """
 

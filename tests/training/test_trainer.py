@@ -1,4 +1,3 @@
-import os
 import signal
 import subprocess
 import sys
@@ -11,18 +10,20 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import w2v_torch as w2v
-from tests.support import ENVIRONMENT, TOPICS, purity, python, stop_at, topical, write_lines
-from w2v_torch.training.monitor import as_literal
-from w2v_torch.training.trainer import Trainer
+from tests.support import (
+    ENVIRONMENT,
+    TOPICS,
+    TORCHRUN,
+    purity,
+    python,
+    stop_at,
+    topical,
+    write_lines,
+)
+from w2v_torch.training.events import as_literal
+from w2v_torch.training.loop import Loop
 
 ALONE = {"threads": 1, "device": "cpu"}
-TORCHRUN = [
-    "-m",
-    "torch.distributed.run",
-    "--nproc-per-node=2",
-    "--master-addr=127.0.0.1",
-    f"--master-port={20_000 + os.getpid() % 10_000}",
-]
 
 
 def events(folder):
@@ -130,7 +131,7 @@ def test_an_absurd_rate_stops_the_run(options):
 
 
 def test_the_last_good_checkpoint_outlives_a_divergence(monkeypatch):
-    monkeypatch.setattr(Trainer, "_lr", lambda self, at: 1000 if at > self.total / 2 else 0.05)
+    monkeypatch.setattr(Loop, "_lr", lambda self, at: 1000 if at > self.total / 2 else 0.05)
     with pytest.raises(w2v.W2VError, match="last checkpoint stays"):
         w2v.train(topical(100)[0], dim=7, epochs=1, checkpoint_seconds=0, out="run")
     assert np.abs(w2v.load("run").vectors).max() < 10
@@ -239,3 +240,19 @@ def test_losing_a_rank_ends_the_job_and_the_run_resumes():
     assert "each of 2 processes" in done.stderr
     assert done.returncode == 0, done.stderr
     assert purity(w2v.load("run")) == 1
+
+
+def test_vectors_in_memory_may_start_a_run_and_are_given_again_to_resume_it():
+    start, texts = w2v.Vectors(TOPICS[0][:2], np.eye(2, 7)), topical(60)[0]
+    w2v.train(texts, init=start, freeze=True, out="run", callback=lambda _: True)
+    with pytest.raises(w2v.W2VError, match="give it again"):
+        w2v.resume("run", texts)
+    np.testing.assert_array_equal(w2v.resume("run", texts, init=start).vectors[:2], start.vectors)
+    assert w2v.train(*topical(60), embeddings=start).features("x").shape[1] > 7
+
+
+def test_rows_from_validation_path_never_train():
+    path = write_lines("v.csv", ["text,label", *(f"zebra {n} {TOPICS[0][0]},t1" for n in range(9))])
+    classifier = w2v.train(*topical(100), validation_path=path, max_n=0)
+    assert classifier.validation["rows"] == 9 and classifier.validation["accuracy"] == 0
+    assert classifier.known_features("zebra") == 0

@@ -8,9 +8,9 @@ from typing import Any
 
 from w2v_torch.cli.parsers import reading_options
 from w2v_torch.errors import W2VError, printable
-from w2v_torch.evaluation.report import describe, score
+from w2v_torch.evaluation.report import describe
+from w2v_torch.families.scoring import score
 from w2v_torch.inference.loading import load_beside_text
-from w2v_torch.inference.vectors import Vectors
 
 MAX_PRINTED_LABELS = 100
 MAX_PRINTED_CONFUSION = 12  # labels; a larger matrix is for `--json` or `--confusion`
@@ -23,15 +23,13 @@ _COUNTS = (
 
 
 def evaluate(arguments: Namespace) -> None:
-    model, reports = load_beside_text(arguments.run, arguments.encoding or "utf-8"), {}
-    has_words = isinstance(model, Vectors)
-    if not has_words and (arguments.vectors or arguments.measure != "cosine"):
-        raise W2VError("--vectors and --measure are for word vectors")
+    model = load_beside_text(arguments.run, arguments.encoding or "utf-8", arguments.module)
     model = model.using(arguments.vectors) if arguments.vectors else model
-    reading = reading_options(arguments)
+    reports: dict[str, Any] = {}
     for file in arguments.files or [None]:
-        report = score(model, file, measure=arguments.measure, **reading)
-        by_name = report if has_words else {file or report.get("data", "test"): report}
+        report = score(model, file, measure=arguments.measure, **reading_options(arguments))
+        is_by_file = all(isinstance(figures, dict) for figures in report.values())
+        by_name = report if is_by_file else {file or report.get("data", "test"): report}
         for name, figures in by_name.items():
             reports[file if name in reports else name] = figures
     [first, *others] = reports.values()
@@ -45,7 +43,7 @@ def evaluate(arguments: Namespace) -> None:
     if arguments.json:
         for figures in reports.values():  # JSON has no infinity
             figures.update({name: None for name, value in figures.items() if value == math.inf})
-        print(json.dumps(reports if has_words or others else first))
+        print(json.dumps(reports if is_by_file or others else first))
         return
     for name, figures in reports.items():
         print(f"{printable(name)}: {describe(figures)}")

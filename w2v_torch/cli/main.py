@@ -4,30 +4,29 @@ import atexit
 import gc
 import importlib
 import io
-import logging
 import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
-from w2v_torch.cli import report
+from w2v_torch.cli import find_code_in, log_to_stderr, report
 from w2v_torch.cli.parsers import build_parsers
 from w2v_torch.errors import Interrupted, W2VError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = list(sys.argv[1:] if argv is None else argv) or ["--help"]
-    log, handler = logging.getLogger("w2v_torch"), logging.StreamHandler()
-    log.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
-    log.addHandler(handler)
     try:
         parsers = build_parsers()
         if argv[0] and argv[0] in parsers:  # so that options may come between other arguments
             arguments = parsers[argv[0]].parse_intermixed_args(argv[1:])
         else:
             arguments = parsers[""].parse_args(argv)
-        module = importlib.import_module(f"{__package__}.{arguments.module}")
-        getattr(module, arguments.verb)(arguments)
+        if getattr(arguments, "module", None) or arguments.verb == "resume":
+            find_code_in(".")
+        home = importlib.import_module(f"{__package__}.{arguments.home}")
+        with log_to_stderr():
+            getattr(home, arguments.verb)(arguments)
         sys.stdout.flush()
         return 0
     except BrokenPipeError:  # as under `| head`
@@ -41,8 +40,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 128 + int(stop.signal)
     except KeyboardInterrupt:
         return 130
-    finally:
-        log.removeHandler(handler)
 
 
 def run() -> int:

@@ -38,14 +38,16 @@ def build_parsers() -> dict[str, Parser]:
     top = Parser("w2v", description="Train word embeddings and text classifiers.", epilog=keys)
     top.add_argument("--version", action=_Version, nargs=0, help="print the version and exit")
     verbs, parsers = top.add_subparsers(metavar="VERB", required=True), {"": top}
-    for name, (module, summary, add_options) in _VERBS.items():
+    for name, (home, summary, add_options) in _VERBS.items():
         parser = parsers[name] = verbs.add_parser(name, help=summary, description=summary)
-        parser.set_defaults(module=module, verb=name)
+        parser.set_defaults(home=home, verb=name)
         if name != "train":
             about = "a run folder, a checkpoint, or another tool's file"
             parser.add_argument("run", metavar="RUN", help=about)
         if name not in ("train", "resume"):
             parser.add_argument("--encoding", help="of the files, if they are not UTF-8")
+        if name in ("resume", "evaluate", "predict", "top"):
+            parser.add_argument("--module", metavar="CLASS", help="your own, as in my.Network")
         add_options(parser.add_argument)
     parsers["train"].epilog = keys
     return parsers
@@ -57,6 +59,11 @@ def _train(add: Add) -> None:
     add("-c", "--cfg", choices=["job"], help="print the settings and stop")
     add("-cd", "--config-dir", help="a folder with configs of your own")
     add("-cn", "--config-name", help="a main config in that folder")
+
+
+def _resume(add: Add) -> None:
+    add("--optimizer", metavar="CLASS", help="if the run has one of your own")
+    add("--schedule", metavar="FUNCTION", help="if the run has one of your own")
 
 
 def _neighbors(add: Add) -> None:
@@ -131,7 +138,7 @@ def reading_options(arguments: argparse.Namespace) -> dict[str, Any]:
 # Each verb is the function of its name in a module of `cli`.
 _VERBS: dict[str, tuple[str, str, Callable[[Add], None]]] = {
     "train": ("train", "train a model; with no keys, skip-gram on the demo corpus", _train),
-    "resume": ("train", "finish a run that was stopped", lambda add: None),
+    "resume": ("train", "finish a run that was stopped", _resume),
     "neighbors": ("query", "the words nearest to each word", _neighbors),
     "analogy": ("query", "A is to B as C is to what?", _analogy),
     "evaluate": ("evaluate", "score a model on test files", _evaluate),

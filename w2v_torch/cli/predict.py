@@ -3,16 +3,14 @@
 import json
 import logging
 import os
-import re
 from argparse import Namespace
-from collections.abc import Iterator
 from typing import Any
 
 from w2v_torch.cli.parsers import reading_options
-from w2v_torch.errors import W2VError, printable
-from w2v_torch.evaluation.report import reading_settings
+from w2v_torch.cli.spreadsheets import for_spreadsheet
+from w2v_torch.errors import W2VError
+from w2v_torch.families.scoring import reading_settings
 from w2v_torch.inference.loading import load_beside_text
-from w2v_torch.inference.vectors import Vectors
 from w2v_torch.reading import files
 from w2v_torch.reading.examples import Texts
 from w2v_torch.reading.sources import Wanted, read_batches
@@ -23,18 +21,15 @@ Answer = dict[str, Any]
 
 
 def predict(arguments: Namespace) -> None:
-    model = load_beside_text(arguments.run, arguments.encoding or "utf-8")
-    if isinstance(model, Vectors):
-        raise W2VError(f"{arguments.run} holds word vectors; try `w2v neighbors`")
-    is_classifier = model.kind == "classifier"
-    if arguments.explain and not is_classifier:
-        raise W2VError("--explain is for classifiers")
+    model = load_beside_text(arguments.run, arguments.encoding or "utf-8", arguments.module)
+    list(
+        model.answers(Texts([]), arguments.k, arguments.explain)
+    )  # a refusal must not wait for input
     data = reading_settings(model, **reading_options(arguments))
-    answer = _labels if is_classifier else _next_words
     write = _as_json if arguments.json else _as_tsv
     unknown = 0
     for batch in read_batches(_source(arguments.file), data, Wanted(others=arguments.keep)):
-        answers = list(answer(model, Texts.of([batch], data), arguments))
+        answers = list(model.answers(Texts.of([batch], data), arguments.k, arguments.explain))
         for column in arguments.keep:
             for one, cell in zip(answers, batch.texts(column, True), strict=True):
                 one.setdefault("kept", {})[column] = cell
@@ -50,25 +45,6 @@ def _source(file: str) -> str:
     return file
 
 
-def _labels(classifier: Any, inputs: Texts, arguments: Namespace) -> Iterator[Answer]:
-    texts = iter(zip(inputs.first, inputs.second, strict=True) if inputs.second else inputs.first)
-    for batch, known in classifier.batches(inputs):
-        chosen = classifier.choose(batch, arguments.k)
-        for row, columns, count, text in zip(batch, chosen, known.tolist(), texts, strict=False):
-            labels = [classifier.labels[at] for at in columns]
-            probabilities = [float(row[at]) for at in columns]
-            answer = {"labels": labels, "probabilities": probabilities, "known_features": count}
-            if arguments.explain:
-                answer["features"] = [name for name, _ in classifier.explain(text, labels[0], k=5)]
-            yield answer
-
-
-def _next_words(model: Any, contexts: Texts, arguments: Namespace) -> Iterator[Answer]:
-    for context in contexts.first:
-        ranking = model.next_words(context, 1 if arguments.k is None else arguments.k)
-        yield {"labels": [word for word, _ in ranking], "probabilities": [p for _, p in ranking]}
-
-
 def _as_json(answer: Answer) -> str:
     if answer["labels"]:
         answer = {"label": answer["labels"][0], "probability": answer["probabilities"][0]} | answer
@@ -76,14 +52,7 @@ def _as_json(answer: Answer) -> str:
 
 
 def _as_tsv(answer: Answer) -> str:
-    cells = list(map(_for_spreadsheet, answer.get("kept", {}).values()))
+    cells = list(map(for_spreadsheet, answer.get("kept", {}).values()))
     for label, probability in zip(answer["labels"], answer["probabilities"], strict=True):
-        cells += [_for_spreadsheet(label), f"{probability:.4f}"]
-    return "\t".join(cells + list(map(_for_spreadsheet, answer.get("features", []))))
-
-
-def _for_spreadsheet(value: Any) -> str:
-    """Text that a spreadsheet will neither run as a formula nor read as an open quote."""
-    text = printable(value)
-    is_signed = text.startswith(("+", "-")) and not re.fullmatch(r".(\d*\.?\d*)", text)
-    return f"'{text}" if is_signed or text.startswith(("=", "@", '"')) else text
+        cells += [for_spreadsheet(label), f"{probability:.4f}"]
+    return "\t".join(cells + list(map(for_spreadsheet, answer.get("features", []))))

@@ -19,9 +19,10 @@ def load_vectors(arguments: Namespace) -> Vectors:
 def _print(title: str | None, ranking: Ranking) -> None:
     if title is not None:
         print(f"{printable(title)}:")
+    indent = "" if title is None else "  "
     width = max((len(printable(name)) for name, _ in ranking), default=0)
     for name, score in ranking:
-        print(f"{'  ' * (title is not None)}{printable(name):<{min(width, 40)}}  {score:.3f}")
+        print(f"{indent}{printable(name):<{min(width, 40)}}  {score:.3f}")
 
 
 def neighbors(arguments: Namespace) -> None:
@@ -45,7 +46,7 @@ def analogy(arguments: Namespace) -> None:
 
 
 def top(arguments: Namespace) -> None:
-    model = load(arguments.run, arguments.encoding or "utf-8")
+    model = load(arguments.run, arguments.encoding or "utf-8", arguments.module)
     lists = model.top(arguments.k)
     for title, ranking in lists.items():
         _print(str(title), ranking)

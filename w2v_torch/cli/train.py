@@ -1,98 +1,152 @@
 """`w2v train` and `w2v resume`."""
 
-import logging
 import os
 import re
+import tempfile
 from argparse import Namespace
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from w2v_torch.cli import hydra_config, report
-from w2v_torch.cli.hydra_config import Overrides
-from w2v_torch.config import Settings, as_yaml
-from w2v_torch.errors import W2VError, printable, shell_quote
+from w2v_torch.cli import find_code_in
+from w2v_torch.cli.overrides import Typed, as_override, literal, read_arguments, unquoted
+from w2v_torch.config import Settings
+from w2v_torch.config.choices import as_yaml
+from w2v_torch.config.settings import Inputs
+from w2v_torch.config.targets import import_target
+from w2v_torch.errors import W2VError, shell_quote
+from w2v_torch.families.settings import resolve
+from w2v_torch.storage.names import FILE_NAME
 
-log = logging.getLogger(__name__)
-
-_LAUNCHED = "RANK" in os.environ and "WORLD_SIZE" in os.environ and "MASTER_ADDR" in os.environ
+_DISTRIBUTED = all(name in os.environ for name in ("RANK", "WORLD_SIZE", "MASTER_ADDR"))
+_IS_FIRST = not _DISTRIBUTED or os.environ["RANK"] == "0"
 
 
 def train(arguments: Namespace) -> None:
-    groups = hydra_config.own_groups(arguments.config_dir)
-    trials = hydra_config.expand(arguments.overrides, arguments.multirun, groups)
-    if arguments.multirun:
-        _sweep(trials, arguments)
-    else:
-        _run(_settings(trials[0], arguments), arguments)
+    folder = arguments.config_dir
+    places = _places_of_code(arguments)
+    find_code_in(*places)
+    typed = read_arguments(arguments.overrides, folder)
+    overrides = {k: as_override(k, v, arguments.multirun, folder) for k, v in typed.values.items()}
+    given = [f"{key}.name" if "." not in key else key for key in typed.values] + list(typed.values)
+    settings_of = partial(_settings, typed=given, places=places)
+    from w2v_torch.cli.launching import launch, values_of
+
+    start = partial(launch, folder=folder, name=arguments.config_name, sweep=arguments.multirun)
+    passed = [override for override, _ in overrides.values()] + typed.for_hydra
+    if arguments.multirun and not arguments.cfg:
+        fixed = [key for key, (_, is_swept) in overrides.items() if not is_swept]
+        _sweep(start, passed, typed, fixed, settings_of)
+        return
+    composed: list[Any] = []
+    with tempfile.TemporaryDirectory() as nowhere:
+        if arguments.multirun:
+            passed = [one for one in passed if not one.startswith("hydra")] + _sweep_in(nowhere)
+        start(lambda config: composed.append(_or_error(values_of, config)), passed)
+    for values in composed:
+        if isinstance(values, W2VError):
+            raise values
+        if arguments.cfg:
+            print(as_yaml(settings_of(values).to_dict()), end="")
+        else:
+            _run(settings_of(values))
 
 
-def _settings(trial: Overrides, arguments: Namespace) -> Settings:
-    return hydra_config.settings_for(trial, arguments.config_dir, arguments.config_name)
+def _places_of_code(arguments: Namespace) -> list[str]:
+    """A run's folder may serve as --config-dir, but no code is taken from it."""
+    folder = arguments.config_dir
+    is_own = folder and not Path(folder, FILE_NAME).exists()
+    return [os.getcwd(), *([os.path.abspath(folder)] if is_own else [])]
 
 
-def _sweep(trials: list[Overrides], arguments: Namespace) -> None:
-    if not trials:
-        raise W2VError("the sweep has no trials")
-    varied = [key for key in trials[0] if len({trial[key] for trial in trials}) > 1]
-    summary, failures = [], 0
-    for number, trial in enumerate(trials):
-        label = " ".join(f"{key}={trial[key]}" for key in varied)
-        name = re.sub(r"[^\w.=-]+", "_", f"{number} {label}")[:100].rstrip("_")
-        log.info(f"trial {number + 1} of {len(trials)}: {label}")
+def _or_error(function: Any, config: Any) -> Any:
+    """Hydra would print its own lines about an error."""
+    try:
+        return function(config)
+    except W2VError as error:
+        return error
+
+
+def _settings(values: dict[str, Any], typed: list[str], places: list[str]) -> Settings:
+    find_code_in(*places)  # again, since a launcher may have started this process
+    return replace(resolve(values, typed), always_kept=True)
+
+
+def _sweep_in(folder: object) -> list[str]:
+    from hydra.core.override_parser.types import Quote, QuotedString
+
+    quoted = QuotedString(literal(os.path.abspath(str(folder))), Quote.single).with_quotes()
+    return [f"hydra.sweep.dir={quoted}", "hydra.sweep.subdir=."]
+
+
+def _sweep(start: Any, passed: list[str], typed: Typed, fixed: list[str], settings_of: Any) -> None:
+    from w2v_torch.cli.sweeps import RECORDS, Trial, is_loss, summarize
+    from w2v_torch.storage.runs import check_unused, new_folder
+
+    out = unquoted(typed.values["out"]) if "out" in fixed else None
+    objective = typed.values.get("objective", "loss/")
+    is_optuna = "hydra/sweeper=optuna" in passed and not any(".direction=" in one for one in passed)
+    if is_optuna and not is_loss(objective):
+        passed = [*passed, "hydra.sweeper.direction=maximize"]
+    with ExitStack() as stack:
+        if not _IS_FIRST:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        elif out and not re.search(r"\$\{|^null$", out):
+            check_unused(out)
+            folder = Path(out).expanduser()
+        else:
+            folder = new_folder("sweep")
         try:
-            settings = _settings(trial, arguments)
-            if settings.out and "out" not in varied:
-                settings.out = os.path.join(settings.out, name)
-            summary += [f"  {label}  {line}" for line in _run(settings, arguments, name)]
-        except W2VError as error:
-            report(error)
-            failures += 1
-    if summary:
-        print("\nthe trials' scores:", *summary, sep="\n")
-    if failures:
-        raise W2VError(f"{failures} of {len(trials)} trials failed")
+            (folder / RECORDS).mkdir(parents=True)
+        except FileExistsError:
+            raise W2VError(f"out={out} already holds a sweep; name another") from None
+        stack.callback(_remove_if_empty, folder / RECORDS)
+        start(Trial(folder, fixed, settings_of, _run, out), [*passed, *_sweep_in(folder)])
+        if _IS_FIRST:
+            summarize(folder)
 
 
-def _run(settings: Settings, arguments: Namespace, trial: str = "") -> list[str]:
-    """Return the lines that give its scores."""
-    if arguments.cfg:
-        print(as_yaml(settings.to_dict()), end="")
-        return []
+def _remove_if_empty(records: Path) -> None:
+    """A sweep that never began must not block its folder."""
+    if not any(records.iterdir()):
+        records.rmdir()
+
+
+def _run(settings: Settings) -> dict[str, float]:
     from w2v_torch.storage.runs import check_paths
 
-    check_paths(settings)  # before the wait for torch
-    from w2v_torch.training.run import start_run
+    settings = check_paths(settings if _IS_FIRST else replace(settings, out=None))  # before torch
+    from w2v_torch.families.running import start_run
 
-    model, folder = start_run(settings, keep=True, launched=_LAUNCHED, trial=trial)
-    return _conclude(model, folder) if folder else []
+    return _conclude(start_run(settings, Inputs(), distributed=_DISTRIBUTED))
 
 
 def resume(arguments: Namespace) -> None:
     from w2v_torch.storage.runs import run_folder
 
     folder = run_folder(arguments.run)
-    from w2v_torch.training.run import resume_run
+    from w2v_torch.families.running import resume_run
 
-    model = resume_run(folder, launched=_LAUNCHED)
-    if not _LAUNCHED or os.environ["RANK"] == "0":
-        _conclude(model, folder)
-
-
-def _conclude(model: Any, folder: Path) -> list[str]:
-    from w2v_torch.evaluation.report import headline
-
-    print(f"saved: {folder}")
-    scores = headline(model)
-    for line in scores:
-        print(f"score: {line}")
-    print(f"next:  {_next_command(model, shell_quote(str(folder)))}")
-    return scores
+    named = {
+        "model": arguments.module,
+        "optimizer": arguments.optimizer,
+        "schedule": arguments.schedule,
+    }
+    targets = {group: import_target(name, group) for group, name in named.items()}
+    _conclude(resume_run(folder, Inputs(), targets, distributed=_DISTRIBUTED))
 
 
-def _next_command(model: Any, run: str) -> str:
-    if model.kind == "classifier":
-        return f"w2v top {run}\nor:    w2v predict {run} FILE"
-    if model.kind == "language_model":
-        return f"echo {shell_quote(printable(model.words[0]))} | w2v predict {run} -k 5"
-    word = printable("freedom" if "freedom" in model else model.content_words(1)[0])
-    return f"w2v neighbors {run} {'-- ' * word.startswith('-')}{shell_quote(word)}"
+def _conclude(run: Any) -> dict[str, float]:
+    from w2v_torch.evaluation.report import describe
+    from w2v_torch.families.scoring import scores_of
+
+    if not _IS_FIRST:
+        return dict(run.figures)
+    print(f"saved: {run.folder}")
+    for name, scores in run.scores().items():
+        print(f"score: {name}: {describe(scores)}")
+    command = scores_of(run.model).next_command(run.model, shell_quote(str(run.folder)))
+    print(f"next:  {command}", flush=True)
+    return dict(run.figures)

@@ -1,4 +1,8 @@
-"""Score a classifier. Every labelled row counts, also one whose label it has never seen."""
+"""Score a classifier. Every labelled row counts, also one whose label it has never seen.
+
+The metrics are written out, since importing scikit-learn's takes longer than most evaluations. The
+tests hold them to scikit-learn's.
+"""
 
 from typing import Any, NamedTuple
 
@@ -14,9 +18,18 @@ LEAST_PROBABILITY = 1e-15  # that the log loss charges for, also for a label nev
 MAX_CONFUSION = 2_000  # labels
 
 
+def log_losses(probabilities: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Of each row. What its shares lack of 1 belongs to labels that the model does not have."""
+    row, label = np.nonzero(shares)
+    gains = np.log(probabilities[row, label].clip(min=LEAST_PROBABILITY) / LEAST_PROBABILITY)
+    return np.asarray(
+        -np.log(LEAST_PROBABILITY) - np.bincount(row, shares[row, label] * gains, len(shares))
+    )
+
+
 def loss_and_accuracy(probabilities: np.ndarray, shares: np.ndarray) -> dict[str, float]:
     right = shares[np.arange(len(shares)), probabilities.argmax(axis=1)] > 0
-    loss = -(shares * np.log(probabilities.clip(min=LEAST_PROBABILITY))).sum() / len(shares)
+    loss = log_losses(probabilities, shares).mean()
     return {"rows": len(shares), "accuracy": float(right.mean()), "log_loss": float(loss)}
 
 
@@ -24,7 +37,7 @@ def fit_temperature(scores: np.ndarray, targets: np.ndarray) -> float:
     """The divisor of the scores that makes `targets` likeliest, by bisection on the slope.
 
     As in Platt scaling, the targets are smoothed by one row's worth, so that a validation set
-    with no errors does not ask for certainty.
+    with no errors does not ask for certainty. SciPy's root finders take 0.3 s to import.
     """
     targets = targets + targets.sum(axis=1, keepdims=True) / targets.size
     low, high, true = -3.0, 6.0, (targets * scores).sum()
@@ -68,8 +81,7 @@ def _answer(classifier: Classifier, texts: Texts, shares: Any, k: int) -> _Answe
     for probabilities, known in classifier.batches(texts):
         true, done = shares[done : done + len(known), :size].toarray(), done + len(known)
         ranked = np.argsort(-probabilities, axis=1, kind="stable")[:, :k].copy()
-        unseen = (1 - true.sum(axis=1)) * np.log(LEAST_PROBABILITY)
-        loss = -(true * np.log(probabilities.clip(min=LEAST_PROBABILITY))).sum(axis=1) - unseen
+        loss = log_losses(probabilities, true)
         found = np.take_along_axis(true, ranked, axis=1)
         named = classifier.answer_sizes(probabilities)
         parts.append((ranked, named, found, probabilities.max(axis=1), loss, known))

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from w2v_torch.errors import W2VError
 from w2v_torch.evaluation.lettering import CENTRED, fonts_for, label_points, shorten
-from w2v_torch.inference.saved import check_k
+from w2v_torch.inference.result import check_k
 from w2v_torch.inference.similarity import dense, unit
 from w2v_torch.inference.vectors import Vectors
 from w2v_torch.storage.atomic import replacing
@@ -78,6 +78,7 @@ def _cluster(table: np.ndarray, clusters: int) -> list[int]:
 
 
 def _project(axes: Any, table: np.ndarray, method: str) -> np.ndarray:
+    # NumPy's SVD, because importing scikit-learn for its PCA would add a second to a plot.
     centered = dense(table) - table.mean(axis=0)
     left, singular, _ = np.linalg.svd(np.pad(centered, [(0, 0), (0, 1)]), full_matrices=False)
     if method == "pca":
@@ -98,7 +99,8 @@ def _project(axes: Any, table: np.ndarray, method: str) -> np.ndarray:
 
     axes.set(title="Word vectors, by t-SNE: only nearness has meaning", xticks=[], yticks=[])
     perplexity = min(30, max(1, len(table) / 4))
-    tsne = TSNE(perplexity=perplexity, max_iter=500, random_state=0)  # more keep no more neighbours
+    # scikit-learn's 1,000 iterations take twice as long, and keep no more true neighbours close.
+    tsne = TSNE(perplexity=perplexity, max_iter=500, random_state=0)
     return np.asarray(tsne.fit_transform(left * singular))
 
 

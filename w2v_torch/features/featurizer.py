@@ -25,7 +25,7 @@ class Featurizer:
     ngrams: NGrams
     paired: bool = False
     embedders: dict[str, Embedder] = field(default_factory=dict)
-    standard: np.ndarray | None = None  # (2, dense features): subtract the first, times the second
+    dense_scaling: np.ndarray | None = None  # (2, dense features): less the first, times the second
 
     @classmethod
     def fit(
@@ -47,12 +47,17 @@ class Featurizer:
         """
         featurizer = cls(tokenizer, ngrams, texts.second is not None, embedders)
         if dense := featurizer._dense(texts, tokens):
-            featurizer.standard = np.hstack([_standardize(block) for block in dense])
+            featurizer.dense_scaling = np.hstack([_standardize(block) for block in dense])
         rows = featurizer.ngrams.rows(tokens, threads)
         if relevance_power and rows.nnz:
             scales = relevance(rows, shares, held) ** relevance_power
             ngrams.rescale(scales.astype(np.float32), rows)
         return featurizer, featurizer._assemble(rows, dense)
+
+    @property
+    def size(self) -> int:
+        dense = 0 if self.dense_scaling is None else self.dense_scaling.shape[1]
+        return len(self.ngrams) * (1 + self.paired) + dense
 
     def __call__(self, texts: Texts, threads: int = 1) -> Any:
         """A SciPy CSR array of (texts, features)."""
@@ -61,7 +66,7 @@ class Featurizer:
 
     def multiply(self, texts: Texts, weight: np.ndarray, threads: int) -> tuple[Any, ...]:
         """`self(texts) @ weight`, and how many features each row has."""
-        if self.standard is not None:
+        if self.dense_scaling is not None:
             rows = self(texts, threads)
             return rows @ weight, np.diff(rows.indptr)
         return self.ngrams.multiply(tokenize(texts.first, self.tokenizer, threads), weight, threads)
@@ -95,8 +100,8 @@ class Featurizer:
             shared = first.minimum(second)
             differing = first + second - (first + second).multiply(shared > 0)
             rows = _side_by_side(shared, differing) * np.float32(PAIR_NGRAM_WEIGHT)
-        if self.standard is not None:
-            scaled = (np.hstack(dense) - self.standard[0]) * self.standard[1]
+        if self.dense_scaling is not None:
+            scaled = (np.hstack(dense) - self.dense_scaling[0]) * self.dense_scaling[1]
             if not self.paired:  # a text with nothing to embed has no features
                 scaled *= np.hstack(dense).any(axis=1, keepdims=True)
             rows = _side_by_side(rows, scaled.astype(np.float32))

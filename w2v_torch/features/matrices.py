@@ -5,46 +5,13 @@ from typing import Any
 import numpy as np
 import scipy  # which imports `sparse` on first use, so that other models do not wait for it
 
-from w2v_torch.config import ModelSettings
-from w2v_torch.errors import W2VError
 from w2v_torch.jit import jit
-from w2v_torch.reading.sources import Source, read_documents
-from w2v_torch.resolving import from_keywords
-from w2v_torch.text.corpus import Corpus, commonest_first, encode_corpus
+from w2v_torch.text.corpus import Corpus
 from w2v_torch.text.ids import END
-from w2v_torch.text.sampler import Sampler
-from w2v_torch.text.tokenizer import Tokenizer
-from w2v_torch.text.tokens import tokenize
+from w2v_torch.text.sampler import Sampler, Sampling
 from w2v_torch.threads import map_ahead
 
 _SLAB = 1 << 23  # tokens counted at a time
-
-
-def term_document_matrix(
-    data: Source, presence: bool = False, **keywords: Any
-) -> tuple[Any, list[str]]:
-    """A row for each document (empty ones too) and a column for each word, with those words.
-
-    The keywords are `train`'s for reading data. `min_count` is 1 unless it is given.
-    """
-    settings = from_keywords({"model": "lsa", "min_count": 1} | keywords)
-    if settings.data.phrases:
-        raise W2VError("term_document_matrix does not join phrases")
-    tokenizer = Tokenizer.from_settings(settings.data)
-    tokens = tokenize(read_documents(data, settings.data), tokenizer, settings.threads)
-    counts = count_documents(tokens.ids, len(tokens.types))
-    totals = counts.sum(axis=0)
-    common = np.flatnonzero(totals >= (settings.data.min_count or 1))
-    kept = commonest_first(common, totals, tokens.types)
-    counts = counts[:, kept]
-    return counts.sign() if presence else counts, [tokens.types[at] for at in kept]
-
-
-def cooccurrence_matrix(data: Source, window: int = 5, **keywords: Any) -> tuple[Any, list[str]]:
-    """How often each word has each other within `window` places in a line, with the words."""
-    settings = from_keywords({"model": "cooccurrence", "window": window, "min_count": 1} | keywords)
-    corpus = encode_corpus(data, settings.data, settings.threads)
-    return count_contexts(corpus, settings.model, settings.seed, settings.threads), corpus.words
 
 
 def ppmi(counts: Any, smoothing: float = 1.0, shift: float = 1.0) -> Any:
@@ -76,16 +43,16 @@ def count_documents(ids: np.ndarray, words: int) -> Any:
     return by_word.tocsr()
 
 
-def count_contexts(corpus: Corpus, model: ModelSettings, seed: int, threads: int) -> Any:
+def count_contexts(corpus: Corpus, sampling: Sampling, seed: int, threads: int) -> Any:
     """(words, contexts), from the windows that the neural models would train on."""
-    sampler, size = Sampler(corpus, model, hold_out=False), len(corpus.words)
+    sampler, size = Sampler(corpus, sampling, hold_out=False), len(corpus.words)
 
     def count(spans: np.ndarray) -> Any:
         targets, left, right = sampler.draw(spans, seed)
         parts = _count_contexts(targets[:, 0].copy(), left, right, size)
         return scipy.sparse.csr_array(parts, (size, size))
 
-    slabs = max(-(-len(corpus.ids) * model.window // (5 * _SLAB)), 1)
+    slabs = max(-(-len(corpus.ids) * sampling.window // (5 * _SLAB)), 1)
     return sum(map_ahead(count, np.array_split(np.arange(sampler.spans), slabs), threads))
 
 

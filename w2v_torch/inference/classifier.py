@@ -1,8 +1,9 @@
 """A trained text classifier. Nothing here needs torch until `.module`."""
 
+import copy
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -10,19 +11,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from w2v_torch.config import DataSettings
+from w2v_torch.config.choices import our_models
+from w2v_torch.config.targets import dotted_name
 from w2v_torch.errors import W2VError
-from w2v_torch.features.encoder import Encoder
-from w2v_torch.features.featurizer import Embedder, Featurizer
-from w2v_torch.features.ngrams import NGrams
 from w2v_torch.hardware import usable_cores
-from w2v_torch.inference.saved import Saved, check_k, from_checkpoint
-from w2v_torch.inference.vectors import Ranking, Vectors
+from w2v_torch.inference.result import Result, check_k, result_class
+from w2v_torch.inference.stored_features import restore_featurizer, store_featurizer
+from w2v_torch.inference.vectors import Ranking
 from w2v_torch.reading.examples import PAIR_COLUMN, Texts
 from w2v_torch.reading.label_sets import find_label
 from w2v_torch.reading.sources import Wanted, read_batches
 from w2v_torch.storage.checkpoint import Checkpoint
-from w2v_torch.text.subwords import Subwords
-from w2v_torch.text.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
     from torch import nn
@@ -30,6 +29,7 @@ if TYPE_CHECKING:
 MAX_ANSWERS = 100  # labels for one row, unless the caller asks for more
 _ROWS = 50_000  # predicted at a time
 _CORES = usable_cores()
+_KEPT_BY_A_MODULE = ("labels", "featurizer", "prior", "temperature", "threshold")
 
 
 def softmax(scores: np.ndarray) -> np.ndarray:
@@ -38,15 +38,15 @@ def softmax(scores: np.ndarray) -> np.ndarray:
 
 
 @dataclass(eq=False, repr=False)
-class Classifier(Saved):
+class Classifier(Result):
     """Each method takes a list of texts (or of pairs), a DataFrame, a `Path`, or one text."""
 
-    kind = "classifier"
+    kind = checkpoint_kind = "classifier"
 
     labels: list[Any]
     featurizer: Any
-    weight: np.ndarray  # (features, labels)
-    bias: np.ndarray
+    weight: Any  # (features, labels)
+    bias: Any
     prior: np.ndarray
     temperature: float = 1.0  # divides the scores, so that probabilities can be trusted
     threshold: float | None = None  # with several labels a row: this share of the top probability
@@ -55,7 +55,7 @@ class Classifier(Saved):
     validation: dict[str, float] = field(default_factory=dict)  # scores on rows not trained on
 
     def __repr__(self) -> str:
-        return f"Classifier({len(self.labels):,} labels, {len(self.weight):,} features)"
+        return f"Classifier({len(self.labels):,} labels, {self.featurizer.size:,} features)"
 
     @cached_property
     def data_settings(self) -> DataSettings:
@@ -82,13 +82,15 @@ class Classifier(Saved):
     def _probabilities(self, products: np.ndarray) -> np.ndarray:
         return softmax((products + self.bias) / self.temperature)
 
+    def _batch(self, texts: Texts) -> tuple[np.ndarray, np.ndarray]:
+        products, known = self.featurizer.multiply(texts, self.weight, _CORES)
+        return self._probabilities(products), known
+
     def batches(self, texts: Texts) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Probabilities, and counts of known features. A row with none gets the prior."""
         step = max(1, min(_ROWS, 20_000_000 // len(self.labels)))
         for start in range(0, len(texts), step):
-            some = texts[start : start + step]
-            products, known = self.featurizer.multiply(some, self.weight, _CORES)
-            probabilities = self._probabilities(products)
+            probabilities, known = self._batch(texts[start : start + step])
             probabilities[known == 0] = self.prior
             yield probabilities, known
 
@@ -114,6 +116,23 @@ class Classifier(Saved):
                 chosen = self.choose(probabilities, k)
                 answers += [[self.labels[at] for at in row] for row in chosen]
         return answers[0] if is_one else answers
+
+    def answers(self, texts: Texts, k: int | None, explain: bool) -> Iterator[dict[str, Any]]:
+        row = 0
+        for batch, known in self.batches(texts):
+            for chances, columns, count in zip(
+                batch, self.choose(batch, k), known.tolist(), strict=True
+            ):
+                answer = {
+                    "labels": [self.labels[at] for at in columns],
+                    "probabilities": chances[columns].tolist(),
+                    "known_features": count,
+                }
+                if explain:
+                    ranking = self._explain(texts[row : row + 1], columns[0], k=5)
+                    answer["features"] = [name for name, _ in ranking]
+                row += 1
+                yield answer
 
     def answer_sizes(self, probabilities: np.ndarray) -> np.ndarray:
         """How many labels each row is given when the caller does not say."""
@@ -152,10 +171,19 @@ class Classifier(Saved):
         texts, _ = self._texts(text if is_table else [text])
         if len(texts) != 1:
             raise W2VError(f"explain takes one text, not {len(texts):,}")
-        row, [(probabilities, _)] = self.featurizer(texts), self.batches(texts)
-        column = int(probabilities.argmax()) if label is None else self._column(label)
-        pushes = self._leads(row.indices, column) * row.data
-        return self._ranked(row.indices, pushes, k, self.featurizer.names_in(texts))
+        if label is not None:
+            return self._explain(texts, self._column(label), k)
+        [(probabilities, _)] = self.batches(texts)
+        return self._explain(texts, int(probabilities.argmax()), k)
+
+    def _explain(self, text: Texts, label: int, k: int) -> Ranking:
+        row = self.featurizer(text)
+        return self._ranked(
+            row.indices, self._pushes(row, label), k, self.featurizer.names_in(text)
+        )
+
+    def _pushes(self, row: Any, label: int) -> np.ndarray:
+        return np.asarray(self._leads(row.indices, label) * row.data)
 
     def top_features(self, label: Any = None, k: int = 10) -> Any:
         """A label's strongest features that have names; with no label, a dict of every label's."""
@@ -173,65 +201,67 @@ class Classifier(Saved):
     @cached_property
     def module(self) -> "nn.Module":
         """A copy of the trained module. It takes the rows that `features` makes."""
-        from w2v_torch.models import MODELS
-
-        model = self.model_settings
-        module: nn.Module = self._filled(MODELS[model.name].build(*self.weight.shape, model))
+        module: Any = self._build_module()
+        module.origin = replace(self, weight=None, bias=None, weights={})  # for `from_module`
         return module
+
+    def _build_module(self) -> Any:
+        from w2v_torch.inference.modules import build, fill_weights, module_class
+
+        keys, sizes = self.model_keys, (self.featurizer.size, len(self.labels))
+        module = build(module_class(keys, self.own_class), sizes, keys, self.settings["seed"])
+        return fill_weights(module, self.weights, assign=True)
+
+    @classmethod
+    def from_module(cls, module: Any, like: "Classifier | None" = None) -> "Classifier":
+        """A copy of a fine-tuned module, with the features, labels and temperature of `like`.
+
+        By default, that is the classifier whose `.module` it was.
+        """
+        from w2v_torch.inference.modules import copy_weights
+
+        like = like or getattr(module, "origin", None)
+        if not isinstance(like, Classifier) or not hasattr(module, "scores"):
+            raise W2VError(
+                "from_module takes a module with `scores`, and the classifier it is like"
+            )
+        weights, keys = copy_weights(module), like.model_keys
+        parts = {name: getattr(like, name) for name in _KEPT_BY_A_MODULE}
+        if type(module) not in our_models():
+            settings = like.settings | {"model": keys | {"class": dotted_name(module)}}
+            result = result_class("module_classifier")(
+                weight=None, bias=None, weights=weights, settings=settings, **parts
+            )
+            result.own_class, result._scorer = type(module), copy.deepcopy(module).eval()
+            return result
+        weight, bias = module.linear_form()
+        if weight.shape != (like.featurizer.size, len(like.labels)):
+            raise W2VError(f"a module of {tuple(weight.shape)} does not fit {like}")
+        keys = {name: value for name, value in keys.items() if name != "class"}
+        settings = like.settings | {"model": keys | {"name": our_models()[type(module)]}}
+        is_stored = weight is getattr(module, "weight", None)
+        weight = weights["weight"] if is_stored else weight.numpy(force=True)
+        bias = bias.numpy(force=True).copy()
+        return Classifier(weight=weight, bias=bias, weights=weights, settings=settings, **parts)
 
     def to_checkpoint(self) -> Checkpoint:
         names = ("labels", "temperature", "threshold", "settings", "validation")
         arrays = {f"module.{name}": array for name, array in self.weights.items()}
-        arrays |= {"bias": self.bias, "prior": self.prior}
-        if self.weight is not self.weights.get("weight"):
+        arrays["prior"] = self.prior
+        if self.bias is not None:
+            arrays["bias"] = self.bias
+        if self.weight is not None and self.weight is not self.weights.get("weight"):
             arrays["weight"] = self.weight
-        parts = {"features": _featurizer_to_checkpoint(self.featurizer)}
+        parts = {"features": store_featurizer(self.featurizer)}
         values = {name: getattr(self, name) for name in names}
-        return Checkpoint(self.kind, values, arrays, parts)
+        return Checkpoint(self.checkpoint_kind, values, arrays, parts)
 
     @classmethod
     def from_checkpoint(cls, checkpoint: Checkpoint) -> "Classifier":
         arrays = checkpoint.arrays
         weights = {name[7:]: array for name, array in arrays.items() if name.startswith("module.")}
         return cls(
-            featurizer=_featurizer_from_checkpoint(checkpoint.parts["features"]),
-            weight=arrays["weight"] if "weight" in arrays else weights["weight"],
-            bias=arrays["bias"], prior=arrays["prior"], weights=weights, **checkpoint.values,
+            featurizer=restore_featurizer(checkpoint.parts["features"]),
+            weight=arrays.get("weight", weights.get("weight")) if "bias" in arrays else None,
+            bias=arrays.get("bias"), prior=arrays["prior"], weights=weights, **checkpoint.values,
         )  # fmt: skip
-
-
-def _featurizer_to_checkpoint(featurizer: Featurizer) -> Checkpoint:
-    ngrams, subwords = featurizer.ngrams, featurizer.ngrams.subwords
-    encoder, vectors = map(featurizer.embedders.get, ("encoder", "embeddings"))
-    values = {
-        "tokenizer": asdict(featurizer.tokenizer),
-        "words": ngrams.words,
-        "subwords": [subwords.min_n, subwords.max_n, subwords.buckets],
-        "weighting": ngrams.weighting,
-        "paired": featurizer.paired,
-        "encoder": encoder.to_dict() if isinstance(encoder, Encoder) else None,
-    }
-    arrays = {
-        "keys": ngrams.keys,
-        "grams": ngrams.grams,
-        "subwords": subwords.used,
-        "idf": ngrams.idf,
-        "standard": featurizer.standard,
-    }
-    parts = {"embeddings": vectors.to_checkpoint()} if isinstance(vectors, Vectors) else {}
-    return Checkpoint("features", values, {n: a for n, a in arrays.items() if a is not None}, parts)
-
-
-def _featurizer_from_checkpoint(checkpoint: Checkpoint) -> Featurizer:
-    values, arrays = checkpoint.values, checkpoint.arrays
-    embedders: dict[str, Embedder] = {
-        name: from_checkpoint(part) for name, part in checkpoint.parts.items()
-    }
-    if values["encoder"]:
-        embedders["encoder"] = Encoder.from_dict(values["encoder"])
-    min_n, max_n, buckets = values["subwords"]
-    subwords = Subwords(min_n, max_n, buckets, arrays["subwords"])
-    weighting, idf = values["weighting"], arrays.get("idf")
-    ngrams = NGrams(arrays["keys"], values["words"], arrays["grams"], subwords, weighting, idf)
-    tokenizer = Tokenizer.from_dict(values["tokenizer"])
-    return Featurizer(tokenizer, ngrams, values["paired"], embedders, arrays.get("standard"))

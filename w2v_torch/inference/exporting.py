@@ -1,5 +1,6 @@
 """`Vectors` to other tools' files."""
 
+import logging
 import re
 from pathlib import Path
 from typing import IO, Any
@@ -13,6 +14,9 @@ from w2v_torch.reading.sources import TABLE_SUFFIXES
 from w2v_torch.storage import fasttext, word2vec
 from w2v_torch.storage.atomic import replacing
 
+log = logging.getLogger(__name__)
+
+PROJECTED_WORDS, PROJECTED_NUMBERS = 10_000, 3_000_000  # at most, in a run's folder
 FORMATS = ("word2vec", "word2vec-binary", "glove", "fasttext", "projector")
 _OTHER_FORMATS = (*TABLE_SUFFIXES, ".npy", ".npz", ".kv", ".model", ".pt", ".pkl")
 MAX_SPARSE_EXPORT = 500_000_000  # numbers, once the zeros are written out
@@ -67,7 +71,7 @@ def _spell(words: list[str], raw: bool) -> list[bytes]:
 
 
 def _write_fasttext(file: IO[bytes], vectors: Any, words: list[bytes], table: np.ndarray) -> None:
-    model, subwords, size = vectors.model_settings, vectors.subwords, len(vectors)
+    model, subwords, size = vectors.model_keys, vectors.subwords, len(vectors)
     own, used, rows = table, np.empty(0, np.int32), np.empty((0, vectors.dim), np.float32)
     if subwords:  # fastText averages a word's rows, so its own is whatever makes that our vector
         used, rows = subwords.used, vectors.ngram_vectors
@@ -77,13 +81,24 @@ def _write_fasttext(file: IO[bytes], vectors: Any, words: list[bytes], table: np
     if subwords and len(used):
         buckets, min_n, max_n = subwords.buckets, subwords.min_n, subwords.max_n
     arguments = fasttext.Arguments(
-        vectors.dim, model.window, 5, 1, model.negatives or 5, 1, fasttext.NEGATIVE_SAMPLING,
-        fasttext.CBOW if model.name == "cbow" else fasttext.SKIPGRAM,
-        buckets, min_n, max_n, 100, model.subsample or 1e-4,
+        vectors.dim, model.get("window", 5), 5, 1, model.get("negatives") or 5, 1,
+        fasttext.NEGATIVE_SAMPLING,
+        fasttext.CBOW if model.get("name") == "cbow" else fasttext.SKIPGRAM,
+        buckets, min_n, max_n, 100, model.get("subsample") or 1e-4,
     )  # fmt: skip
     counts = np.arange(size, 0, -1) if vectors.counts is None else vectors.counts.clip(min=1)
     outputs = vectors.weights.get("output.weight", np.zeros_like(table))
     fasttext.write_fasttext(file, arguments, words, counts, (own, used, rows), outputs)
+
+
+def write_projector_sample(words: list[str], table: Any, folder: Path) -> None:
+    """The commonest words of a run. A failure must not cost the model, which is saved."""
+    shown = min(PROJECTED_WORDS, PROJECTED_NUMBERS // table.shape[1])
+    try:
+        if isinstance(table, np.ndarray):
+            write_projector(words[:shown], table[:shown], folder)
+    except W2VError as error:
+        log.warning(f"the model is saved, but not for TensorBoard's projector: {error}")
 
 
 def write_projector(words: list[str], table: np.ndarray, folder: Path) -> None:

@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 
 from w2v_torch.inference.classifier import Classifier, softmax
 from w2v_torch.inference.label_tree import LabelTree
-from w2v_torch.inference.saved import check_k
+from w2v_torch.inference.result import check_k
 from w2v_torch.inference.vectors import Ranking
 from w2v_torch.reading.examples import Texts
 from w2v_torch.reading.text_files import LABEL_PREFIX
@@ -74,6 +74,10 @@ class _Bags:
     def multiply(self, texts: Texts, weight: np.ndarray, threads: int) -> tuple[Any, np.ndarray]:
         rows = self(texts)
         return rows @ weight, np.diff(rows.indptr)
+
+    @property
+    def size(self) -> int:
+        return len(self.file.inputs)
 
     def names_in(self, texts: Texts) -> Callable[[int], str]:
         return self.name

@@ -1,5 +1,6 @@
 """An n-gram language model: probabilities of sentences, and of the next word."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from itertools import repeat
@@ -9,7 +10,7 @@ import numpy as np
 
 from w2v_torch.config import DataSettings
 from w2v_torch.errors import W2VError
-from w2v_torch.inference.saved import Saved, check_k
+from w2v_torch.inference.result import Result, check_k
 from w2v_torch.inference.vectors import Ranking
 from w2v_torch.reading.cells import Document, as_document
 from w2v_torch.reading.sources import read_documents
@@ -23,7 +24,7 @@ UNKNOWN, SENTENCE_END = "<unk>", "</s>"
 
 
 @dataclass(eq=False, repr=False)
-class LanguageModel(Saved):
+class LanguageModel(Result):
     """A line is a sentence. `words` ends with `</s>`, and `<unk>` stands for all the others."""
 
     kind = "language_model"
@@ -38,7 +39,7 @@ class LanguageModel(Saved):
 
     @cached_property
     def order(self) -> int:
-        return self.model_settings.order
+        return int(self.model_keys["order"])
 
     @cached_property
     def index(self) -> dict[str, int]:
@@ -84,6 +85,13 @@ class LanguageModel(Saved):
         chances[self.index[UNKNOWN]] = 0
         best = np.argsort(-chances, kind="stable")[:k]
         return [(self.words[at], float(chances[at])) for at in best if chances[at] > 0]
+
+    def answers(self, texts: Any, k: int | None, explain: bool) -> Iterator[dict[str, Any]]:
+        if explain:
+            raise W2VError("--explain is for classifiers")
+        for context in texts.first:
+            ranking = dict(self.next_words(context, 1 if k is None else k))
+            yield {"labels": list(ranking), "probabilities": list(ranking.values())}
 
     def probability(self, word: str, context: Document = "") -> float:
         spellings = (word, self.tokenizer.normalize(word), UNKNOWN)

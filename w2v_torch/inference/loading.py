@@ -7,11 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from w2v_torch.config.choices import our_models
+from w2v_torch.config.targets import import_target
 from w2v_torch.errors import W2VError
-from w2v_torch.inference.saved import from_checkpoint
+from w2v_torch.inference.result import from_checkpoint
 from w2v_torch.reading import files
 from w2v_torch.storage import fasttext, word2vec
-from w2v_torch.storage.checkpoint import FILE_NAME, is_checkpoint, load_checkpoint
+from w2v_torch.storage.checkpoint import is_checkpoint, load_checkpoint
+from w2v_torch.storage.names import FILE_NAME
 from w2v_torch.storage.spelling import WrongEncodingError, codec_name
 
 log = logging.getLogger(__name__)
@@ -30,17 +33,28 @@ def model_file(run: str | os.PathLike[str]) -> Path:
     return path / FILE_NAME if path.is_dir() else path
 
 
-def load(run: str | os.PathLike[str], encoding: str = "utf-8") -> Any:
-    """A `Vectors`, `Classifier` or `LanguageModel`. `encoding` is for other tools' files."""
-    return _load(run, codec_name(encoding), prefer_utf8=False)
+def load(run: str | os.PathLike[str], encoding: str = "utf-8", module: Any = None) -> Any:
+    """A `Vectors`, `Classifier` or `LanguageModel`. `encoding` is for other tools' files.
+
+    `module` is the class of your own that the model was trained with.
+    """
+    return _load(run, codec_name(encoding), module, prefer_utf8=False)
 
 
-def load_beside_text(run: str | os.PathLike[str], encoding: str) -> Any:
+def load_beside_text(run: str | os.PathLike[str], encoding: str, module: Any = None) -> Any:
     """For a caller whose `encoding` also names a text's. A UTF-8 model is still read as UTF-8."""
-    return _load(run, codec_name(encoding), prefer_utf8=True)
+    return _load(run, codec_name(encoding), module, prefer_utf8=True)
 
 
-def _load(run: str | os.PathLike[str], encoding: str, prefer_utf8: bool) -> Any:
+def _load(run: str | os.PathLike[str], encoding: str, module: Any, prefer_utf8: bool) -> Any:
+    module = import_target(getattr(module, "func", module), "module")
+    model = _open(run, encoding, module, prefer_utf8)
+    if module is not None and "class" not in model.model_keys and module not in our_models():
+        raise W2VError(f"{os.fspath(run)} has no module of your own, so it takes none")
+    return model
+
+
+def _open(run: str | os.PathLike[str], encoding: str, module: Any, prefer_utf8: bool) -> Any:
     path = model_file(run)
     with files.open_bytes(path) as file:
         start = file.read(1 << 14)
@@ -53,7 +67,7 @@ def _load(run: str | os.PathLike[str], encoding: str, prefer_utf8: bool) -> Any:
         checkpoint = load_checkpoint(path)
         if "progress" in checkpoint.parts:
             log.warning(f"{os.fspath(run)} has not finished training; `w2v resume` finishes a run")
-        return from_checkpoint(checkpoint)
+        return from_checkpoint(checkpoint, module)
     if start.startswith(fasttext.MAGIC):
         return _from_fasttext_file(fasttext.read_fasttext(path, encoding, prefer_utf8))
     from w2v_torch.inference.vectors import Vectors, read_only

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from w2v_torch.errors import W2VError
-from w2v_torch.inference.saved import check_k
+from w2v_torch.inference.result import check_k
 from w2v_torch.inference.search import best
 from w2v_torch.inference.vectors import Ranking, Vectors, read_only
 
@@ -24,7 +24,9 @@ class TrainedVectors(Vectors):
             inputs = self.subwords.bags(self.words).means(inputs)
         vectors = inputs if side == "input" else outputs if side == "output" else inputs + outputs
         settings = self.settings | {"model": self.model_keys | {"vectors": side}}
-        return replace(self, vectors=read_only(vectors), settings=settings)
+        other = replace(self, vectors=read_only(vectors), settings=settings)
+        other.use_class(self.own_class)
+        return other
 
     def context_probabilities(self, word: str) -> np.ndarray:
         """Negative sampling learns each context's odds against noise, so the noise is put back."""

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from w2v_torch.errors import UnknownWordError, W2VError, did_you_mean
-from w2v_torch.inference.saved import Saved, check_k, result_class
+from w2v_torch.inference.result import Result, check_k, result_class
 from w2v_torch.inference.search import best, best_products
 from w2v_torch.inference.similarity import PRODUCTS, Table, dense, direction
 from w2v_torch.reading.cells import is_list, whole_text
@@ -27,7 +27,6 @@ Ranking = list[tuple[str, float]]
 Query = str | np.ndarray | Sequence[str | np.ndarray]
 Rows = Sequence[int | None]
 _QUERY_NUMBERS = 1 << 24  # in the queries that are searched together
-_SIDES = ("input", "output")
 _CSR = ("data", "indices", "indptr")
 
 
@@ -41,7 +40,7 @@ class Origin(NamedTuple):
 
 
 @dataclass(eq=False, repr=False)
-class Vectors(Saved):
+class Vectors(Result):
     kind = "vectors"
     checkpoint_kind = "vectors"
 
@@ -75,22 +74,40 @@ class Vectors(Saved):
     @classmethod
     def from_module(cls, module: Any, words: Iterable[Any]) -> "Vectors":
         """A copy of what a module has learned in a loop of one's own."""
-        from w2v_torch.models import MODELS
+        from w2v_torch.inference.word_modules import name_of
 
-        words = _as_words(words)
-        origin = getattr(module, "origin", None)
+        words, origin = _as_words(words), getattr(module, "origin", None)
         if not isinstance(origin, Origin):
             origin = Origin(words, None, cls.tokenizer, {})
         counts = origin.counts if origin.words == words else None
-        names = [name for kind in type(module).__mro__ for name in MODELS if MODELS[name] is kind]
-        if not names or not hasattr(module, "input"):
+        if not hasattr(module, "embed"):
             return cls(words, module, counts, origin.tokenizer, settings=origin.settings)
-        weights = {f"{side}.weight": _as_table(getattr(module, side)) for side in _SIDES}
-        model = {"name": names[0], "dim": module.input.embedding_dim}
-        settings, subwords = origin.settings or {"model": model}, getattr(module, "subwords", None)
-        parts = (counts, origin.tokenizer, subwords, weights, settings)
-        vectors: Vectors = result_class("trained_vectors")(words, weights["output.weight"], *parts)
-        return vectors.using(settings["model"].get("vectors", "input"))
+        model = origin.settings.get("model", {}) | name_of(module)
+        return cls.of_module(
+            module, Origin(words, counts, origin.tokenizer, origin.settings | {"model": model})
+        )
+
+    @classmethod
+    def of_module(cls, module: Any, origin: Origin) -> "Vectors":
+        from w2v_torch.inference.word_modules import embed_words, has_our_tables, stored_weights
+
+        words, counts, tokenizer, settings = origin
+        weights = stored_weights(module)
+        if has_our_tables(module):
+            outputs, subwords = (
+                read_only(weights["output.weight"]),
+                getattr(module, "subwords", None),
+            )
+            trained = result_class("trained_vectors")
+            vectors: Vectors = trained(
+                words, outputs, counts, tokenizer, subwords, weights, settings
+            )
+            vectors = vectors.using(settings["model"].get("vectors", "input"))
+        else:
+            table = read_only(embed_words(module, np.arange(len(words))))
+            vectors = Vectors(words, table, counts, tokenizer, None, weights, settings)
+        vectors.use_class(type(module))
+        return vectors
 
     def __repr__(self) -> str:
         return f"Vectors({len(self):,} words, {self.dim:,} dimensions)"
@@ -258,10 +275,6 @@ class Vectors(Saved):
             return np.asarray(document_vectors(self, [documents])[0])
         return document_vectors(self, read_documents(documents, self.data_settings, self.index))
 
-    def using(self, side: str) -> "Vectors":
-        """The same model, answering with its `input`, `output` or `sum` vectors."""
-        raise W2VError("only a trained model has a choice of input, output or sum vectors")
-
     def context_probabilities(self, word: str) -> np.ndarray:
         """P(context | word), in the order of `words`."""
         raise W2VError("P(context | word) needs a trained model, with its output vectors")
@@ -278,14 +291,28 @@ class Vectors(Saved):
     @cached_property
     def module(self) -> "nn.Module":
         """A copy of the trained module, or an `nn.Embedding` for vectors that have none."""
-        from w2v_torch.models import MODELS
+        from w2v_torch.inference.modules import build_for_words, fill_weights, module_class
 
-        module: Any = self.to_embedding() if "output.weight" not in self.weights else None
-        if module is None:
-            model, extra = self.model_settings, {"subwords": self.subwords} if self.subwords else {}
-            module = self._filled(MODELS[model.name].build(self.words, model, **extra))
+        keys = {"dim": self.dim} | self.model_keys
+        if "class" in keys or "output.weight" in self.weights:
+            kind, seed = module_class(keys, self.own_class), self.settings.get("seed", 0)
+            module = build_for_words(kind, self.words, keys, seed, subwords=self.subwords)
+            fill_weights(module, self.module_weights, assign=True)
+        else:
+            module = self.to_embedding()
         module.origin = Origin(self.words, self.counts, self.tokenizer, self.settings)
         return module
+
+    @property
+    def module_weights(self) -> dict[str, np.ndarray]:
+        return {
+            name.removeprefix("module."): w for name, w in self.weights.items() if name != "path"
+        }
+
+    def write_views(self, folder: Path) -> None:
+        from w2v_torch.inference.exporting import write_projector_sample
+
+        write_projector_sample(self.words, self.vectors, folder)
 
     def export(self, path: str | os.PathLike[str], format: str | None = None) -> None:
         """Write another tool's format: by default word2vec, binary if the name ends in `.bin`."""

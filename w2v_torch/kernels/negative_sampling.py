@@ -28,8 +28,8 @@ class Tables(NamedTuple):
 
     inputs: Any  # (rows, stride), from `padded_zeros`
     outputs: Any  # (words, stride)
-    input_rates: Any  # scales each row's steps
-    output_rates: Any
+    input_scales: Any  # scales each row's steps
+    output_scales: Any
     offsets: Any
     rows: Any
 
@@ -41,7 +41,7 @@ class _Scratch(NamedTuple):
     sources: Array  # for each scored input of a group, where it is in the ring
     errors: Array  # (sources, targets): scores, then lr * (label - sigmoid(score))
     signs: Array  # like `errors`: +1 for the true word, -1 for noise and 0 for padding
-    rates: Array  # of the targets being stepped
+    scales: Array  # of the targets being stepped
     hot: Array  # this thread's copies of the first output rows
     merged: Array  # what they were at the last merge
 
@@ -78,13 +78,13 @@ def train_windows(
     hot, merged = simd.padded_zeros(2, (len(hot_shares) + 1) * stride)
     errors, signs = simd.padded_zeros(2, scored * width + 2 * LANES)
     signs[:] = np.resize([1] + [-1] * (real - 1) + [0] * (width - real), len(signs))
-    sources, rates = np.zeros(scored + 2 * window, np.int64), np.zeros(width, np.float32)
+    sources, scales = np.zeros(scored + 2 * window, np.int64), np.zeros(width, np.float32)
     # Numba compiles for each type, so loops over these tuples unroll and None drops its branches.
     shapes = ((0,) * parts, (0,) * (width // parts), (0,) * (stride // LANES), pooled or None)
     return float(
         _train(
             tables._replace(inputs=tables.inputs.reshape(-1), outputs=tables.outputs.reshape(-1)),
-            _Scratch(ring, entered, as_scored, sources, errors, signs, rates, hot, merged),
+            _Scratch(ring, entered, as_scored, sources, errors, signs, scales, hot, merged),
             targets.reshape(-1), left, right, hot_shares, *shapes,
             window, slots, np.float32(lr), np.float32(lr * decay),
         )
@@ -135,7 +135,7 @@ def _train(
                 continue
             for k in range(width):
                 word = np.uint64(ids[np.uint64(i * width + k)])
-                scratch.rates[k] = tables.output_rates[word] * abs(scratch.signs[k])
+                scratch.scales[k] = tables.output_scales[word] * abs(scratch.signs[k])
             if pooled is None:
                 for first in range(0, width, len(per_target)):
                     block = (stepped, size, first, width)
@@ -169,10 +169,10 @@ def _prefetch_input(tables: Tables, ids: Array, i: int, width: int, stride: int)
     word, later = ids[min((i + GROUP) * width, last)], ids[min((i + 2 * GROUP) * width, last)]
     simd.prefetch_shared(tables.offsets, later, 0)
     simd.prefetch_shared(tables.rows, later, 0)  # which is the right place without subwords
-    simd.prefetch_shared(tables.output_rates, later, 0)
+    simd.prefetch_shared(tables.output_scales, later, 0)
     for r in range(tables.offsets[word], tables.offsets[word + 1]):
         which = tables.rows[np.uint64(r)]
-        simd.prefetch_shared(tables.input_rates, which, 0)
+        simd.prefetch_shared(tables.input_scales, which, 0)
         for x in range(0, stride, CACHE_LINE):
             simd.prefetch(tables.inputs, which * stride, x)
 
@@ -194,7 +194,7 @@ def _leave(
     change = load(scratch.ring, row, slot) - load(scratch.entered, row, slot)
     for r in range(tables.offsets[word], tables.offsets[word + 1]):
         which = tables.rows[np.uint64(r)]
-        at, rate = which * len(row) * LANES, tables.input_rates[np.uint64(which)]
+        at, rate = which * len(row) * LANES, tables.input_scales[np.uint64(which)]
         simd.blend(tables.inputs, row, at, shrink * rate, change, rate)
 
 
@@ -276,7 +276,7 @@ def _step(
             error = j * width + first
             vector, change = simd.pull(vector, scored, target, change, scratch.errors, error)
             store(scratch.ring, source, x, vector)
-        add_to(outputs.table, targets, x, change * spread(scratch.rates, first, targets))
+        add_to(outputs.table, targets, x, change * spread(scratch.scales, first, targets))
 
 
 @inline
@@ -303,7 +303,7 @@ def _step_mean(
     for k in range(width):
         for x in range(0, outputs.stride, CACHE_LINE):
             simd.prefetch(outputs.table, _starts(outputs, ahead * width + k, (0,)), x)
-        [target], rate = _starts(outputs, i * width + k, (0,)), scratch.rates[k]
+        [target], rate = _starts(outputs, i * width + k, (0,)), scratch.scales[k]
         error = scratch.errors[np.uint64(at * width + k)]
         simd.blend(outputs.table, row, target, shrink * rate, mean, error * rate)
 

@@ -84,7 +84,7 @@ def train_windows(
 
 @triton.jit
 def step(
-    inputs: tl.tensor, outputs: tl.tensor, input_rates: tl.tensor, output_rates: tl.tensor,
+    inputs: tl.tensor, outputs: tl.tensor, input_scales: tl.tensor, output_scales: tl.tensor,
     offsets: tl.tensor, rows: tl.tensor, targets: tl.tensor, lefts: tl.tensor, rights: tl.tensor,
     extent: tl.tensor, losses: tl.tensor,
     lr: tl.float32, shrink: tl.float32, width: tl.tensor, window: tl.tensor, stride: tl.tensor,
@@ -107,7 +107,7 @@ def step(
             place = outputs + which[:, None] * stride + column
             mask = (sizes > 0)[:, None] & (column < stride)
             target = tl.load(place, mask, 0.0, cache_modifier=".cg")
-            rate = tl.load(output_rates + which)[:, None]
+            rate = tl.load(output_scales + which)[:, None]
             scores = _scores(target, vectors, POOLED)
             error, window_losses = _errors(scores, k, context, sizes, lr, POOLED)
             loss += window_losses
@@ -115,13 +115,13 @@ def step(
             tl.atomic_add(place, (moved - shrink * target) * rate, mask, sem="relaxed")
 
         changes = tl.dot(tl.trans(context), change) if POOLED else change
-        _scatter(inputs, input_rates, rows, first, length, changes, decays, shrink, column, stride)
+        _scatter(inputs, input_scales, rows, first, length, changes, decays, shrink, column, stride)
     tl.store(losses + tl.program_id(0), tl.sum(loss))
 
 
 @triton.jit
 def sliced_step(
-    inputs: tl.tensor, outputs: tl.tensor, input_rates: tl.tensor, output_rates: tl.tensor,
+    inputs: tl.tensor, outputs: tl.tensor, input_scales: tl.tensor, output_scales: tl.tensor,
     offsets: tl.tensor, rows: tl.tensor, targets: tl.tensor, lefts: tl.tensor, rights: tl.tensor,
     extent: tl.tensor, losses: tl.tensor, scratch: tl.tensor,
     lr: tl.float32, shrink: tl.float32, width: tl.tensor, window: tl.tensor, stride: tl.tensor,
@@ -152,7 +152,7 @@ def sliced_step(
         for k in range(width):
             which = tl.load(targets + center * width + k, sizes > 0, 0).to(tl.int64)
             place = outputs + which[:, None] * stride
-            rate = tl.load(output_rates + which)[:, None]
+            rate = tl.load(output_scales + which)[:, None]
             scores = tl.zeros((CENTERS, 1 if POOLED else NEAR), tl.float32)
             for x in range(0, stride, COLUMNS):
                 column = x + tl.arange(0, COLUMNS)[None, :]
@@ -179,7 +179,7 @@ def sliced_step(
             change = tl.load(own_change + column, column < stride, 0.0)
             changes = tl.dot(tl.trans(context), change) if POOLED else change
             _scatter(
-                inputs, input_rates, rows, first, length, changes, decays, shrink, column, stride
+                inputs, input_scales, rows, first, length, changes, decays, shrink, column, stride
             )
         tl.debug_barrier()
     tl.store(losses + tl.program_id(0), tl.sum(loss))
@@ -262,7 +262,8 @@ def _pull(
 
 @triton.jit
 def _scatter(
-    inputs: tl.tensor, input_rates: tl.tensor, rows: tl.tensor, first: tl.tensor, length: tl.tensor,
+    inputs: tl.tensor, input_scales: tl.tensor,
+    rows: tl.tensor, first: tl.tensor, length: tl.tensor,
     changes: tl.tensor, decays: tl.tensor, shrink: tl.tensor, column: tl.tensor, stride: tl.tensor,
 ) -> None:  # fmt: skip
     for r in range(tl.max(length)):
@@ -270,5 +271,5 @@ def _scatter(
         home = inputs + row[:, None] * stride + column
         held = (r < length)[:, None] & (column < stride)
         decay = shrink * tl.load(home, held & (decays * shrink > 0)[:, None], 0.0)
-        scale = tl.load(input_rates + row)[:, None]
+        scale = tl.load(input_scales + row)[:, None]
         tl.atomic_add(home, (changes - decay) * scale, held, sem="relaxed")

@@ -18,7 +18,7 @@ LEAST_PUSH = 1e-20  # which keeps 0 / 0 out of a heavy row's step
 def train_rows(
     weight: Array,
     bias: Array,
-    rates: tuple[Array, float, Array],
+    scales: tuple[Array, float, Array],
     features: tuple[Array, Array, Array],
     labels: tuple[Array, Array],
     class_weight: Array,
@@ -28,20 +28,28 @@ def train_rows(
 ) -> float:
     """Step through `rows` of the CSR arrays `features` and `labels`; return the summed loss.
 
-    `weight` comes from `padded_zeros`. `rates` scales each feature's step and the bias's, and
+    `weight` comes from `padded_zeros`. `scales` scales each feature's step and the bias's, and
     gives the L2 strength that each occurrence of a feature carries. A row that weighs over 1
-    takes the shorter step that `ClassifierTask.step_shares` explains.
+    takes the shorter step that `SoftmaxTask.step_shares` explains.
     """
     stride = weight.shape[1]
     vectors = max(n for n in range(1, _BLOCK + 1) if stride % (n * LANES) == 0)
     errors, shares = simd.padded_zeros(2, stride)
-    arguments = (*rates, *features, *labels, class_weight, rows, np.float32(margin), np.float32(lr))
+    arguments = (
+        *scales,
+        *features,
+        *labels,
+        class_weight,
+        rows,
+        np.float32(margin),
+        np.float32(lr),
+    )
     return float(_train(weight.reshape(-1), bias, *arguments, (0,) * vectors, errors, shares))
 
 
 @kernel
 def _train(
-    weight: Array, bias: Array, rates: Array, bias_rate: float, decays: Array,
+    weight: Array, bias: Array, scales: Array, bias_scale: float, decays: Array,
     values: Array, columns: Array, offsets: Array, label_offsets: Array, labels: Array,
     class_weight: Array, rows: Array, margin: float, lr: float,
     per_vector: Any, errors: Array, shares: Array,
@@ -85,13 +93,13 @@ def _train(
             row_lr *= np.float32(felt / importance)  # type: ignore[assignment]
         for y in range(classes):
             errors[y] = row_lr * (shares[y] - importance * errors[y] / total)
-            bias[y] += bias_rate * errors[y]
+            bias[y] += bias_scale * errors[y]
             shares[y] = 0
         errors[classes:] = 0
 
         for at in range(first, last):
             column = np.uint64(columns[at])
-            step, shrink = rates[column] * values[at], rates[column] * decays[column] * lr
+            step, shrink = scales[column] * values[at], scales[column] * decays[column] * lr
             for x in range(0, stride, len(block) * LANES):
                 place = columns[at] * stride + x
                 simd.blend(weight, block, place, shrink, load(errors, block, x), step)

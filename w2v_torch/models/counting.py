@@ -5,60 +5,73 @@ from typing import Any
 import numpy as np
 import torch
 
-from w2v_torch.config import Settings
 from w2v_torch.errors import W2VError
 from w2v_torch.features.matrices import count_contexts, count_documents, ppmi
+from w2v_torch.features.ngram_loops import inverse_frequency, weigh
 from w2v_torch.kernels.sparse import multiply
-from w2v_torch.models.limits import check_size
+from w2v_torch.limits import check_size
 from w2v_torch.text.corpus import Corpus
+from w2v_torch.text.sampler import Sampling
 
 
-def cooccurrence(corpus: Corpus, settings: Settings) -> dict[str, Any]:
+def cooccurrence(
+    corpus: Corpus, *, window: int, shrink_window: bool, subsample: float,
+    weighting: str, noise_exponent: float, shift: float, seed: int, threads: int,
+) -> dict[str, Any]:  # fmt: skip
     """A word's vector is its sparse row of the word-context matrix."""
-    model = settings.model
-    counts = count_contexts(corpus, model, settings.seed, settings.threads)
-    if model.weighting == "tfidf":
-        raise W2VError(f"model.weighting for model={model.name} is presence, counts or ppmi")
-    if model.weighting == "ppmi":
-        return {"vectors": ppmi(counts, model.noise_exponent, model.shift)}
-    return {"vectors": counts.sign() if model.weighting == "presence" else counts}
+    counts = count_contexts(corpus, Sampling(window, shrink_window, subsample), seed, threads)
+    if weighting == "ppmi":
+        return {"vectors": ppmi(counts, noise_exponent, shift)}
+    return {"vectors": counts.sign() if weighting == "presence" else counts}
 
 
-def ppmi_svd(corpus: Corpus, settings: Settings) -> dict[str, Any]:
+def ppmi_svd(
+    corpus: Corpus, *, dim: int, singular_weight: float, iterations: int, seed: int, threads: int,
+    window: int, shrink_window: bool, subsample: float,
+    weighting: str, noise_exponent: float, shift: float,
+) -> dict[str, Any]:  # fmt: skip
     """The same rows, reduced to `dim` dimensions."""
-    return {"vectors": truncated_svd(cooccurrence(corpus, settings)["vectors"], settings)}
+    rows = cooccurrence(
+        corpus, window=window, shrink_window=shrink_window, subsample=subsample,
+        weighting=weighting, noise_exponent=noise_exponent, shift=shift, seed=seed, threads=threads,
+    )["vectors"]  # fmt: skip
+    return {"vectors": truncated_svd(rows, dim, singular_weight, iterations, seed, threads)}
 
 
-def lsa(corpus: Corpus, settings: Settings) -> dict[str, Any]:
+def lsa(
+    corpus: Corpus, *, weighting: str, dim: int, singular_weight: float, iterations: int,
+    seed: int, threads: int,
+) -> dict[str, Any]:  # fmt: skip
     """Latent semantic analysis: the term-document matrix, reduced. A line is a document."""
-    counts, weighting = count_documents(corpus.ids, len(corpus.words)), settings.model.weighting
+    counts = count_documents(corpus.ids, len(corpus.words))
     if weighting == "tfidf":
-        idf = np.log((1 + counts.shape[0]) / np.bincount(counts.indices)).astype(np.float32)
-        counts.data = (1 + np.log(counts.data)) * idf[counts.indices]
-        counts.data /= np.sqrt(counts.power(2).sum(axis=1)).repeat(np.diff(counts.indptr))
+        idf = inverse_frequency(np.bincount(counts.indices), counts.shape[0])
+        weigh(counts.data, counts.indices, counts.indptr, idf, len(idf), True)
     elif weighting != "counts":
         counts = ppmi(counts) if weighting == "ppmi" else counts.sign()
-    return {"vectors": truncated_svd(counts.T.tocsr(), settings)}
+    by_word = counts.T.tocsr()
+    return {"vectors": truncated_svd(by_word, dim, singular_weight, iterations, seed, threads)}
 
 
-def truncated_svd(matrix: Any, settings: Settings) -> np.ndarray:
+def truncated_svd(
+    matrix: Any, dim: int, singular_weight: float, iterations: int, seed: int, threads: int
+) -> np.ndarray:
     """U S^weight for the largest singular values, by subspace iteration (Halko et al., 2011).
 
     scikit-learn's `randomized_svd` is the same method, with sparse products on one core.
     """
-    model, threads = settings.model, settings.threads
     if not matrix.nnz:
         raise W2VError("every cell of the matrix is zero; give more text, or lower model.shift")
-    rank = min(model.dim + 12, *matrix.shape)
+    rank = min(dim + 12, *matrix.shape)
     check_size(max(matrix.shape), 2 * rank, "model.dim")
     transposed = matrix.T.tocsr()
-    rng = np.random.default_rng(settings.seed)
+    rng = np.random.default_rng(seed)
     basis = rng.standard_normal((matrix.shape[0], rank), np.float32)
-    for _ in range(model.iterations):
+    for _ in range(iterations):
         basis = multiply(matrix, multiply(transposed, basis, threads), threads)
         basis = torch.linalg.qr(torch.from_numpy(basis)).Q.numpy()
     projected = torch.from_numpy(multiply(transposed, basis, threads)).double()
     ascending = torch.linalg.eigh(projected.T @ projected)
-    squares, rotation = (part.flip(-1)[..., : model.dim] for part in ascending)
-    scale = squares.clamp(min=0) ** (model.singular_weight / 2)
+    squares, rotation = (part.flip(-1)[..., :dim] for part in ascending)
+    scale = squares.clamp(min=0) ** (singular_weight / 2)
     return np.asarray(basis @ (rotation * scale).float().numpy())

@@ -1,14 +1,12 @@
 """FastText: skip-gram in which a word's input is the mean of its own row and its n-grams' rows."""
 
 from collections.abc import Sequence
-from typing import Self
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from w2v_torch.config import ModelSettings
-from w2v_torch.models.limits import check_size
+from w2v_torch.limits import check_size
 from w2v_torch.models.word2vec import SkipGram, undivided_mean
 from w2v_torch.text.ragged import Ragged
 from w2v_torch.text.subwords import Subwords
@@ -24,27 +22,18 @@ class FastText(SkipGram):
         dim: int = 100,
         sparse: bool = False,
         subwords: Subwords | None = None,
+        min_n: int = 3,
+        max_n: int = 6,
+        buckets: int = 2_000_000,
     ) -> None:
         super().__init__(len(words), dim, sparse)
-        self.subwords = subwords or Subwords.of(words, 3, 6, 2_000_000)
+        self.subwords = subwords or Subwords.of(words, min_n, max_n, buckets)
         size = len(words) + len(self.subwords.used)
         check_size(size, dim, "model.dim or model.buckets")
         self.input = self._table(size, dim, sparse, spread=1 / dim)
         offsets, rows = self.subwords.bags(words)
         self.register_buffer("offsets", torch.from_numpy(offsets), persistent=False)
         self.register_buffer("rows", torch.from_numpy(rows), persistent=False)
-
-    @classmethod
-    def build(
-        cls,
-        words: Sequence[str],
-        settings: ModelSettings,
-        sparse: bool = False,
-        subwords: Subwords | None = None,
-    ) -> Self:
-        max_n = 6 if settings.max_n is None else settings.max_n
-        subwords = subwords or Subwords.of(words, settings.min_n, max_n, settings.buckets)
-        return cls(words, settings.dim, sparse, subwords)
 
     @property
     def bags(self) -> Ragged:

@@ -1,12 +1,11 @@
 """The generative maximum-entropy classifier: P(y | x) ∝ P(y) Π P(word | y), by Bayes' rule."""
 
-from typing import Any, Self
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from w2v_torch.config import ModelSettings
 from w2v_torch.models.linear import LinearClassifier
 
 
@@ -26,10 +25,6 @@ class GenerativeMaxent(LinearClassifier):
         self.bias = nn.Parameter(torch.zeros(classes))  # its softmax is the prior
         self.register_buffer("background", torch.zeros(features))
         self.register_buffer("class_weight", torch.ones(classes))
-
-    @classmethod
-    def build(cls, features: int, classes: int, settings: ModelSettings) -> Self:
-        return cls(features, classes)
 
     def prepare(self, prior: Tensor, class_weight: Tensor, totals: Tensor) -> None:
         self.bias.data, self.class_weight = prior.log(), class_weight

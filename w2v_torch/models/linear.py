@@ -1,20 +1,15 @@
 """What the classifiers share: each gives label y the score x · weight[:, y] + bias[y]."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from typing import Any
 
 from torch import Tensor, nn
 
-from w2v_torch.config import ModelSettings
 from w2v_torch.models.sparse_rows import product
 
 
 class LinearClassifier(nn.Module, ABC):
     """`labels` are class ids of (rows,), or for several labels a row shares of (rows, classes)."""
-
-    @classmethod
-    @abstractmethod
-    def build(cls, features: int, classes: int, settings: ModelSettings) -> Self: ...
 
     @abstractmethod
     def linear_form(self) -> tuple[Tensor, Tensor]:

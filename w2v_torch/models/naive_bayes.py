@@ -6,8 +6,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from w2v_torch.config import ModelSettings
-from w2v_torch.errors import W2VError
 from w2v_torch.models.linear import LinearClassifier
 
 NEVER = 1e-100  # stands for a probability of zero, so that two impossible labels give no NaN
@@ -22,12 +20,6 @@ class NaiveBayes(LinearClassifier):
         self.smoothing = smoothing
         self.register_buffer("likelihood", torch.zeros(features, classes, dtype=torch.float64))
         self.register_buffer("prior", torch.zeros(classes, dtype=torch.float64))
-
-    @classmethod
-    def build(cls, features: int, classes: int, settings: ModelSettings) -> Self:
-        if settings.smoothing == "kneser_ney":
-            raise W2VError("model.smoothing for naive Bayes is the count to add, or none")
-        return cls(features, classes, 0.0 if settings.smoothing == "none" else settings.smoothing)
 
     def fit(self, rows: Any, shares: Any) -> Self:
         """From SciPy arrays: the features, and how much of each row belongs to each class."""
@@ -56,12 +48,6 @@ class MultinomialNB(NaiveBayes):
 
 class BernoulliNB(NaiveBayes):
     """A document is a coin toss for each word, so an absent word is evidence too."""
-
-    @classmethod
-    def build(cls, features: int, classes: int, settings: ModelSettings) -> Self:
-        if settings.weighting != "presence":
-            raise W2VError("model=bernoulli_nb needs model.weighting=presence")
-        return super().build(features, classes, settings)
 
     def _estimate(self, counts: Tensor, documents: Tensor) -> Tensor:
         return (counts + self.smoothing) / (documents + 2 * self.smoothing)

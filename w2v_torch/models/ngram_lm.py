@@ -8,26 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from w2v_torch.config import Settings
-from w2v_torch.errors import W2VError
 from w2v_torch.text import trie
 from w2v_torch.text.corpus import Corpus
 
 
-def ngram_lm(corpus: Corpus, settings: Settings) -> dict[str, Any]:
-    model = settings.model
-    if model.smoothing not in ("kneser_ney", "none", 0):
-        raise W2VError("model.smoothing for model=ngram_lm is kneser_ney or none")
-    if model.smoothing != "kneser_ney" and model.discount:
-        raise W2VError("model.discount needs model.smoothing=kneser_ney")
+def ngram_lm(
+    corpus: Corpus, order: int = 3, is_smoothed: bool = True, discount: float | None = None
+) -> dict[str, Any]:
     end, start, size = len(corpus.words), len(corpus.words) + 1, len(corpus.words) + 2
     symbols = nodes = trie.pad_sentences(corpus.ids, start, end)
     levels, counts = [np.arange(size)], [np.bincount(symbols[symbols != start], minlength=size)]
-    for _ in range(1, model.order):
+    for _ in range(1, order):
         keys = np.append(trie.extend(nodes, symbols, start, size), -1)
         level, longer, count = np.unique(keys, return_inverse=True, return_counts=True)
         shorter, nodes = nodes, longer[:-1] - 1
-        if model.smoothing == "kneser_ney":
+        if is_smoothed:
             # A shorter n-gram counts the different words before it, if any can come before it.
             suffixes = np.empty(len(level) - 1, np.int64)
             suffixes[nodes[nodes >= 0]] = shorter[nodes >= 0]
@@ -38,15 +33,13 @@ def ngram_lm(corpus: Corpus, settings: Settings) -> dict[str, Any]:
 
     arrays = {}
     for n, (level, count) in enumerate(zip(levels, counts, strict=True)):
-        discount = 0.0
-        if model.smoothing == "kneser_ney":
-            discount = model.discount or _estimate_discount(count)
+        taken = (discount or _estimate_discount(count)) if is_smoothed else 0.0
         history, histories = level // size, len(levels[n - 1]) if n else 1
         totals = np.bincount(history, count, histories)
         kinds = np.bincount(history, count > 0, histories)
         arrays[f"keys.{n}"] = level
-        arrays[f"share.{n}"] = (count - discount).clip(min=0) / totals[history]
-        arrays[f"rest.{n}"] = np.where(totals > 0, discount * kinds / totals.clip(min=1), 1)
+        arrays[f"share.{n}"] = (count - taken).clip(min=0) / totals[history]
+        arrays[f"rest.{n}"] = np.where(totals > 0, taken * kinds / totals.clip(min=1), 1)
     return arrays
 
 

@@ -1,12 +1,11 @@
 """The discriminative maximum-entropy classifier: P(y | x) = exp(θ_y · x + b_y) / Z(x)."""
 
-from typing import Any, Self
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from w2v_torch.config import ModelSettings
 from w2v_torch.models.linear import LinearClassifier
 from w2v_torch.models.sparse_rows import product
 
@@ -23,10 +22,6 @@ class SoftmaxRegression(LinearClassifier):
         self.loss = nn.CrossEntropyLoss(weight=torch.ones(classes))
         self.margin, self.sparse = margin, sparse
 
-    @classmethod
-    def build(cls, features: int, classes: int, settings: ModelSettings) -> Self:
-        return cls(features, classes, settings.margin or 0.0)
-
     def prepare(self, prior: Tensor, class_weight: Tensor, totals: Tensor) -> None:
         """Start from the prior. `totals`, each feature's sum, is for models that need it."""
         self.bias.data, self.loss.weight = prior.log() - prior.log().mean(), class_weight
@@ -34,7 +29,11 @@ class SoftmaxRegression(LinearClassifier):
     def linear_form(self) -> tuple[Tensor, Tensor]:
         return self.weight, self.bias
 
+    def scores(self, rows: Any) -> Tensor:
+        weight, bias = self.linear_form()
+        return product(rows, weight, self.sparse and weight is self.weight) + bias
+
     def forward(self, rows: Any, labels: Tensor) -> Tensor:
-        scores = product(rows, self.weight, self.sparse) + self.bias
+        scores = self.scores(rows)
         shares = labels if labels.ndim == 2 else F.one_hot(labels, len(self.bias))
         return self.loss(scores - self.margin * (shares > 0), shares.to(scores.dtype))

@@ -1,79 +1,59 @@
 """Sparse rows of features, and their product with a table of weights."""
 
 import warnings
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 
-class SparseRows(NamedTuple):
-    """A batch of feature rows, in the CSR layout that `embedding_bag` takes."""
-
-    columns: Tensor
-    offsets: Tensor
-    values: Tensor
-
-    @classmethod
-    def of(cls, rows: Any) -> "SparseRows":
-        """From a SciPy sparse array, or a dense or sparse tensor."""
-        if isinstance(rows, SparseRows):
-            return rows
+def as_csr_tensor(rows: Any, dtype: torch.dtype, device: torch.device | None = None) -> Tensor:
+    """From a SciPy sparse array, or a tensor of any layout."""
+    with warnings.catch_warnings(action="ignore"):  # that the layout is in beta
         if isinstance(rows, Tensor):
-            entries = rows.to_sparse_coo().coalesce()
-            row, columns = entries.indices()
-            offsets = torch.searchsorted(row, torch.arange(len(rows) + 1, device=rows.device))
-            return cls(columns, offsets, entries.values())
+            return (rows if rows.is_sparse_csr else rows.to_sparse_csr()).to(device, dtype)
         rows = rows.tocsr()
-        columns, offsets, values = map(torch.tensor, (rows.indices, rows.indptr, rows.data))
-        return cls(columns.long(), offsets.long(), values)
+        parts = (torch.from_numpy(part) for part in (rows.indptr, rows.indices, rows.data))
+        offsets, columns, values = (part.to(device, non_blocking=True) for part in parts)
+        return torch.sparse_csr_tensor(
+            offsets, columns, values, rows.shape, dtype=dtype, device=device, check_invariants=False
+        )  # our products do not need a row's columns in order
 
-    def to(self, device: torch.device) -> "SparseRows":
-        return SparseRows(*(part.to(device, non_blocking=True) for part in self))
 
+def _transposed(rows: Any) -> Tensor:
+    """Kept with the rows, since L-BFGS asks hundreds of times and torch would work it out anew."""
+    if not hasattr(rows, "transposed"):
+        from scipy.sparse import csr_array
 
-class CsrRows:
-    """Many rows on the CPU, for which a CSR product is far faster than `embedding_bag`."""
-
-    def __init__(self, rows: Any, dtype: torch.dtype) -> None:
-        self.rows, self.dtype = rows, dtype
-        self.matrix = self._tensor(rows)
-
-    @cached_property
-    def transposed(self) -> Tensor:
-        """For the gradient. torch would work it out again at every step."""
-        return self._tensor(self.rows.T.tocsr())
-
-    def _tensor(self, rows: Any) -> Tensor:
-        offsets, columns, values = map(torch.from_numpy, (rows.indptr, rows.indices, rows.data))
-        with warnings.catch_warnings(action="ignore"):  # that the layout is in beta
-            return torch.sparse_csr_tensor(
-                offsets, columns, values, rows.shape, dtype=self.dtype, check_invariants=False
-            )  # the product does not need a row's columns in order
+        parts = (rows.values(), rows.col_indices(), rows.crow_indices())
+        matrix = csr_array(tuple(part.numpy() for part in parts), shape=rows.shape)
+        rows.transposed = as_csr_tensor(matrix.T, rows.dtype)
+    return rows.transposed
 
 
 class _CsrProduct(torch.autograd.Function):
+    """On the CPU, for a dense gradient, it is far faster than `embedding_bag`."""
+
     @staticmethod
-    def forward(context: Any, rows: CsrRows, weight: Tensor) -> Tensor:
+    def forward(context: Any, rows: Tensor, weight: Tensor) -> Tensor:
         context.rows = rows
         with torch.autocast("cpu", enabled=False):
-            return rows.matrix @ weight
+            return rows @ weight
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[None, Tensor]:
-        return None, context.rows.transposed @ gradients[0]
+        return None, _transposed(context.rows) @ gradients[0]
 
 
 def product(rows: Any, weight: Tensor, sparse: bool = False) -> Tensor:
     """`rows @ weight`. With `sparse`, the gradient holds only the features that occur."""
-    if hasattr(rows, "tocsr") and weight.is_cpu and not sparse:
-        rows = CsrRows(rows.tocsr(), weight.dtype)
-    if isinstance(rows, CsrRows):
+    if isinstance(rows, Tensor) and rows.layout == torch.strided and not sparse:
+        return rows.to(weight) @ weight
+    rows = as_csr_tensor(rows, weight.dtype, weight.device)
+    if weight.is_cpu and not sparse:
         return _CsrProduct.apply(rows, weight)
-    columns, offsets, values = SparseRows.of(rows).to(weight.device)
     return F.embedding_bag(
-        columns, weight, offsets, mode="sum", sparse=sparse,
-        per_sample_weights=values.to(weight.dtype), include_last_offset=True,
+        rows.col_indices(), weight, rows.crow_indices(), mode="sum", sparse=sparse,
+        per_sample_weights=rows.values(), include_last_offset=True,
     )  # fmt: skip

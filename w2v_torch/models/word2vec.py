@@ -5,15 +5,11 @@ the empty places or just (windows,), and `noise` is (windows, negatives). It ret
 of a prediction.
 """
 
-from collections.abc import Sequence
-from typing import Self
-
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from w2v_torch.config import ModelSettings
 from w2v_torch.text.ragged import Ragged
 
 
@@ -38,10 +34,6 @@ class WordPredictor(nn.Module):
         if spread:
             weight.uniform_(-spread, spread)
         return nn.Embedding(rows, dim, sparse=sparse, _weight=weight)
-
-    @classmethod
-    def build(cls, words: Sequence[str], settings: ModelSettings, sparse: bool = False) -> Self:
-        return cls(len(words), settings.dim, sparse)
 
     @property
     def bags(self) -> Ragged:
@@ -96,10 +88,6 @@ class CBOW(WordPredictor):
 
 class SkipGramSoftmax(WordPredictor):
     """The exact objective: P(context | center) = exp(v'_context · v_center) / Z(center)."""
-
-    def __init__(self, vocabulary_size: int, dim: int = 100, sparse: bool = False) -> None:
-        super().__init__(vocabulary_size, dim, sparse)
-        self.output.sparse = False  # every prediction moves every output vector
 
     def forward(self, center: Tensor, context: Tensor, noise: Tensor | None = None) -> Tensor:
         context, present = self._context(context)

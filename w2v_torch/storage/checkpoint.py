@@ -15,7 +15,6 @@ from w2v_torch.storage.atomic import replacing
 from w2v_torch.storage.migration import from_version_1
 
 FORMAT_VERSION = 2
-FILE_NAME = "model.safetensors"
 _MANIFEST = "manifest"
 
 

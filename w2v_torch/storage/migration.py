@@ -14,6 +14,8 @@ def from_version_1(kind: str, values: dict[str, Any], arrays: dict[str, np.ndarr
         from w2v_torch.text.subwords import word_codes
 
         arrays["keys"] = keys_of(arrays["grams"], word_codes(values["words"]))
+        if "standard" in arrays:
+            arrays["dense_scaling"] = arrays.pop("standard")
         if values["encoder"]:  # it took the mean of the pieces, whatever the model's own files said
             values["encoder"] = {"name": values["encoder"], "revision": None, "rules": {}}
     if kind == "vectors" and "output.weight" in arrays:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from w2v_torch.text.phrases import END
+from w2v_torch.text.ids import END
 from w2v_torch.text.sampler import Sampler, Windows
 
 _UPLOAD = 1 << 24  # ids copied to the card at a time
@@ -24,7 +24,7 @@ class DeviceSampler:
 
     def draw(self, spans: np.ndarray, seed: int) -> Windows:
         """The dropped words leave positions with no context at the end of the batch."""
-        model = self.sampler.model
+        sampling = self.sampler.sampling
         random: dict[str, Any] = {"generator": self.generator, "device": self.device}
         self.generator.manual_seed(seed)
         bounds = torch.from_numpy(np.stack(self.sampler.bounds(spans))[:, :, None])
@@ -40,15 +40,15 @@ class DeviceSampler:
         place, line = kept.cumsum(0) - 1, ends.cumsum(0)
         lengths = torch.zeros(size + 1, dtype=torch.int64, device=self.device)
         line_stop = lengths.index_add_(0, line, kept.long()).cumsum(0)
-        shortest = 1 if model.shrink_window else model.window
-        reach = torch.randint(shortest, model.window + 1, (size,), **random) * is_center
+        shortest = 1 if sampling.shrink_window else sampling.window
+        reach = torch.randint(shortest, sampling.window + 1, (size,), **random) * is_center
         left = reach.minimum(place - (line_stop - lengths)[line])
         right = reach.minimum(line_stop[line] - 1 - place)
 
         packed = torch.zeros(3, size, dtype=torch.int32, device=self.device)
         place = torch.where(kept, place, size - (~kept).cumsum(0))
         packed[:, place] = torch.stack([words, left.int(), right.int()]) * kept
-        shape = (size, model.negatives)
+        shape = (size, sampling.negatives)
         picks = torch.randint(len(self.alias), shape, dtype=torch.int32, **random)
         noise = picks.where(torch.rand(shape, **random) < self.chance[picks], self.alias[picks])
         return Windows(torch.cat([packed[0, :, None], noise], dim=1), packed[1], packed[2])

@@ -8,15 +8,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from w2v_torch.config import ModelSettings
 from w2v_torch.jit import inline, jit
 from w2v_torch.text.corpus import Corpus
-from w2v_torch.text.phrases import END
+from w2v_torch.text.ids import END
 
 HELD_OUT = 2_000  # windows at most, and at most one in a thousand
 # This many windows use each draw of noise while its rows are in the cache. They are far enough
 # apart to have no context in common: sharing between neighbours costs two points on analogies.
 NOISE_USES = 8
+
+
+class Sampling(NamedTuple):
+    window: int
+    shrink_window: bool = False
+    subsample: float = 0.0
+    negatives: int = 0
+    noise_exponent: float = 0.75
+    noise_uses: int = NOISE_USES
 
 
 class Windows(NamedTuple):
@@ -39,20 +47,19 @@ def keep_chances(corpus: Corpus, subsample: float | None) -> np.ndarray:
 
 
 class Sampler:
-    def __init__(self, corpus: Corpus, model: ModelSettings, hold_out: bool = True) -> None:
-        self.ids, self.model = corpus.ids, model
+    def __init__(self, corpus: Corpus, sampling: Sampling, hold_out: bool = True) -> None:
+        self.ids, self.sampling = corpus.ids, sampling
         self.span = int(np.clip(len(corpus.ids) // 1024, 16, 512))
-        self.halo = model.window * (2 if model.subsample else 1)
+        self.halo = sampling.window * (2 if sampling.subsample else 1)
         self.spans = -(-len(corpus.ids) // self.span)
         every = max(-(-1000 // self.span), self.spans // HELD_OUT)
         self.held_every = every if hold_out else self.spans + 1
 
-        # With subwords the inputs take most of the time, and reuse would only cost quality.
-        self.noise_uses = 1 if model.max_n != 0 else NOISE_USES
-
-        self.keep = keep_chances(corpus, model.subsample)
+        self.keep = keep_chances(corpus, sampling.subsample)
         self.kept_share = corpus.counts * self.keep / (corpus.counts @ self.keep)
-        self.noise_share = corpus.counts.clip(min=1) ** model.noise_exponent * (corpus.counts > 0)
+        self.noise_share = corpus.counts.clip(min=1) ** sampling.noise_exponent * (
+            corpus.counts > 0
+        )
         self.noise_share /= self.noise_share.sum()
         self.chance, self.alias = _alias_table(self.noise_share)
 
@@ -71,8 +78,14 @@ class Sampler:
         return self._draw(starts, starts + 1, part)
 
     def _draw(self, starts: np.ndarray, stops: np.ndarray, seed: int) -> Windows:
-        model, tables = self.model, (self.keep, self.chance, self.alias)
-        shape = (self.halo, model.window, model.shrink_window, model.negatives, self.noise_uses)
+        sampling, tables = self.sampling, (self.keep, self.chance, self.alias)
+        shape = (
+            self.halo,
+            sampling.window,
+            sampling.shrink_window,
+            sampling.negatives,
+            sampling.noise_uses,
+        )
         return Windows(*_draw(self.ids, starts, stops, *tables, *shape, np.uint64(seed)))
 
 

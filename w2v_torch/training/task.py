@@ -1,17 +1,18 @@
-"""What the trainer needs of a model with its data, and of a way to step it."""
+"""What the trainer needs of a module with its data."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from zlib_ng.zlib_ng import crc32
 
 from w2v_torch.config import Settings
-from w2v_torch.inference.saved import Saved
-from w2v_torch.storage.checkpoint import Checkpoint
+from w2v_torch.errors import W2VError
+from w2v_torch.inference.modules import copy_weights, fill_weights
 from w2v_torch.training.crowding import crowding_share
+from w2v_torch.training.step import Step
 
 CURVE_POINTS = 20  # of held-out figures, evenly spread
 
@@ -19,54 +20,64 @@ CURVE_POINTS = 20  # of held-out figures, evenly spread
 class Loss(NamedTuple):
     total: Tensor  # summed over predictions, so that a rate means the same at any batch size
     predictions: Tensor
-    penalty: Tensor | float = 0.0  # half the L2 norm that `weight_decay` multiplies
+    penalty: Tensor | float = 0.0  # half the L2 norm of the task's `penalized` parameters
 
 
-def copy_weights(module: nn.Module) -> dict[str, np.ndarray]:
-    state = module.state_dict().items()
-    return {name: np.array(tensor.cpu().numpy(), order="C") for name, tensor in state}
+class Task:
+    """An epoch is a shuffle of `units`, which are whatever the data is counted in.
 
+    A task of your own needs `draw`, `loss` and `result`, and may add `validate`. The rest serves
+    kernels, ranks and very large tables.
+    """
 
-class Task(ABC):
-    """An epoch is a shuffle of `units` (spans of text, or rows). Each holds some examples."""
-
-    settings: Settings
-    module: nn.Module
-    device: torch.device
-    fingerprint: int  # of the data
-    units: int
-    examples_per_unit: float
-    items: tuple[int, str]  # in an epoch, as users count them: (16_000_000, "words")
-    chance_loss: float  # of a model that knows nothing
-    minibatch: int  # examples in one autograd step
-    hits: dict[str, np.ndarray]  # for each parameter, how often an example updates each row
-    stiffness: dict[str, float]  # how much of a row's error one hit removes, at the first rate
-    rates: dict[str, np.ndarray]  # scales those rows' steps; zero where they are frozen
+    settings: Settings  # from the trainer, unless the task has its own
+    device = torch.device("cpu")
+    position = 0  # units trained so far
     lr = 0.0  # of the autograd step in progress
 
-    @abstractmethod
-    def draw(self, units: np.ndarray, epoch: int, seed: int) -> Any:
-        """A batch that any backend can read."""
+    def __init__(self, module: nn.Module, units: int) -> None:
+        self.module, self.units = module, units
 
-    @abstractmethod
-    def losses(self, batch: Any) -> Iterator[Loss]:
-        """The module's loss on each minibatch of a batch."""
+    def draw(self, units: np.ndarray, seed: int) -> Any:
+        """The batch of those units. Take any random choice from `seed`, so that a run resumes."""
+        return units
 
-    @abstractmethod
-    def fused_step(self) -> "Step":
-        """Raises `W2VError`, with the reason, if no kernel can do what was asked."""
+    def loss(self, batch: Any) -> Tensor:
+        """The module's mean loss. The batch's tensors are on the module's device."""
+        raise W2VError(f"{type(self).__name__} needs a method `loss(batch)`")
 
-    @abstractmethod
-    def validate(self) -> dict[str, float | str]:
-        """Held-out figures for the dashboard. It must leave the weights alone."""
+    def result(self) -> Any:
+        """What training gives. Ours are saved whole; with any other, the module's weights are."""
+        return self.module
 
-    @abstractmethod
-    def result(self) -> Saved:
-        """The model as it is now, as a copy."""
-
-    def describe(self) -> dict[str, str]:
-        """Texts for the dashboard, which may cost more than `validate` and are asked for less."""
+    def validate(self) -> Mapping[str, float]:
+        """Held-out figures for TensorBoard, such as {"loss/held_out": 0.3}."""
         return {}
+
+    # Batches of several steps.
+
+    examples_per_unit = 1.0
+    minibatch = 256  # examples in one autograd step, unless `trainer.batch_size` is set
+    steps_per_draw = 1
+
+    def losses(self, batch: Any, units: int) -> Iterable[Loss]:
+        """The module's loss on each minibatch of the batch that was drawn from so many units."""
+        mean = self.loss(_on_device(batch, self.device))
+        if not isinstance(mean, Tensor) or mean.numel() != 1:
+            raise W2VError(f"{type(self).__name__}.loss must return a tensor of one number")
+        yield Loss(mean.reshape(()) * units, mean.new_full((), units))
+
+    def fused_step(self) -> Step:
+        """Raises `W2VError`, with the reason, if no kernel can do what was asked."""
+        raise W2VError(f"{type(self.module).__name__} has no fused kernel")
+
+    # What is known of the parameters that are tables, by their names.
+
+    hits: Mapping[str, np.ndarray] = {}  # how often an example updates each row
+    stiffness: Mapping[str, float] = {}  # how much of a row's error one hit removes, at first
+    step_scales: Mapping[str, np.ndarray] = {}  # of each row; zero where it is frozen
+    decay_shares: Mapping[str, np.ndarray] = {}  # of the weight decay, for each hit on a row
+    penalized: Collection[str] = ()  # `Loss.penalty` covers these, and the step decays the others
 
     def crowding(self, name: str, workers: float, examples: float = 1) -> np.ndarray:
         """Each row's share of its steps when `workers` each take `examples` side by side."""
@@ -77,16 +88,61 @@ class Task(ABC):
         """`stiffness`, or a matrix of it over a row's columns where it depends on the direction."""
         return torch.tensor(self.stiffness[name], device=self.device)
 
-    def restore(self, saved: Any) -> None:
-        for name, tensor in self.module.state_dict().items():
-            tensor.copy_(torch.tensor(saved.weights[name]))
+    def natural_scales(self) -> Mapping[str, np.ndarray]:
+        """For L-BFGS: about one over the square root of the loss's curvature."""
+        return {}
 
-    def reached(self, position: int) -> None:  # noqa: B027
-        """Called between rounds, with the number of units trained so far."""
+    # Watching, checking and resuming.
+
+    chance_loss = 1.0  # of a model that knows nothing; the first batch's loss may raise it
+    largest_weight = float("inf")  # beyond which training has diverged
+    is_in_result = False  # whether `result` holds all the module's weights
+
+    @property
+    def items(self) -> tuple[int, str]:
+        """In an epoch, as users count them: (16_000_000, "words")."""
+        return self.units, "examples"
+
+    @property
+    def fingerprint(self) -> int:
+        """Of the data, so that a run is not resumed on other data. It looks at 4,096 units."""
+        sample = np.unique(np.linspace(0, self.units - 1, 4096).astype(int))
+        batch = _on_device(self.draw(sample, 0), torch.device("cpu"))
+        parts = batch.values() if isinstance(batch, dict) else batch
+        crc = self.units % 2**32
+        for part in parts if isinstance(batch, tuple | list | dict) else [batch]:
+            if isinstance(part, Tensor) and part.layout == torch.strided:
+                crc = crc32(part.detach().float().half().numpy().tobytes(), crc)
+        return crc
+
+    def describe(self) -> dict[str, str]:
+        """Texts for TensorBoard, which may cost more than `validate` and are asked for less."""
+        return {}
+
+    def restore(self, earlier: Any) -> None:
+        """From the result in the checkpoint, if `is_in_result`."""
+        fill_weights(self.module, earlier.module_weights)
+
+    def reached(self, position: int) -> None:
+        """Called between rounds."""
+        self.position = position
 
     def barriers(self) -> list[int]:
         """Positions at which a round must end, so that `reached` sees them."""
         return []
+
+    @property
+    def epochs(self) -> int:
+        return self.settings.trainer.epochs or 1
+
+    @property
+    def batch_size(self) -> int:
+        return self.settings.trainer.batch_size or self.minibatch
+
+    @property
+    def examples(self) -> float:
+        """In the whole run."""
+        return self.epochs * self.units * self.examples_per_unit
 
     @property
     def validation_stage(self) -> int:
@@ -97,15 +153,6 @@ class Task(ABC):
         """How many of the held-out curves' points lie at or before a position."""
         return min(position * CURVE_POINTS // self.validation_stage, CURVE_POINTS)
 
-    @property
-    def epochs(self) -> int:
-        return self.settings.trainer.epochs or 1
-
-    @property
-    def examples(self) -> float:
-        """In the whole run."""
-        return self.epochs * self.units * self.examples_per_unit
-
     def weights(self) -> dict[str, np.ndarray]:
         return copy_weights(self.module)
 
@@ -114,18 +161,12 @@ class Task(ABC):
         return max(1, round(min(examples, self.examples / 200) / self.examples_per_unit))
 
 
-class Step(ABC):
-    name: str
-    chunk: int  # units in one call
-    threads: int = 1  # that may call it at once
-    chunks_per_round = (1, 4)  # for each thread: the fewest and the most
-
-    @abstractmethod
-    def __call__(self, batch: Any, lr: float) -> tuple[Any, Any]:
-        """Train on a batch. Return the summed loss and its count, as numbers or device tensors."""
-
-    def state(self) -> Checkpoint:
-        return Checkpoint("optimizer", {}, {})
-
-    def restore(self, state: Checkpoint) -> None:  # noqa: B027
-        pass
+def _on_device(batch: Any, device: torch.device) -> Any:
+    if isinstance(batch, dict):
+        return {name: _on_device(part, device) for name, part in batch.items()}
+    if type(batch) in (tuple, list):
+        return type(batch)(_on_device(part, device) for part in batch)
+    is_numbers = isinstance(batch, np.ndarray) and batch.dtype.kind in "biuf"
+    return (
+        torch.as_tensor(batch, device=device) if is_numbers or isinstance(batch, Tensor) else batch
+    )

@@ -1,0 +1,2 @@
+name: rmsprop
+_target_: torch.optim.RMSprop

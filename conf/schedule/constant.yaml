@@ -1,0 +1,2 @@
+# The rate stays as it is.
+name: constant

@@ -1,0 +1,2 @@
+# The rate falls to zero along half a cosine.
+name: cosine

@@ -1,0 +1,2 @@
+# The rate falls in a straight line to zero.
+name: linear

@@ -1,0 +1,54 @@
+"""Word vectors, counted ones too, are scored on similarity ratings and analogies."""
+
+from typing import Any
+
+from w2v_torch.config import DataSettings
+from w2v_torch.errors import printable, shell_quote
+from w2v_torch.evaluation.word_vectors import ANALOGIES, MIN_COVERED, WORDSIM, evaluate_vectors
+from w2v_torch.inference.vectors import Vectors
+from w2v_torch.reading import files
+from w2v_torch.reading.sources import is_path
+from w2v_torch.reading.word_tests import read_word_test
+
+OPTIONS = ("measure", "encoding")
+
+
+def score(
+    model: Vectors,
+    source: Any,
+    data: DataSettings,
+    measure: str = "cosine",
+    encoding: str = "utf-8",
+) -> dict[str, Any]:
+    """The figures of each file, under its name."""
+    if source is None:
+        paths = [WORDSIM, ANALOGIES] if measure == "cosine" else [WORDSIM]
+        return {path.name: _figures(model, path, measure, "utf-8") for path in paths}
+    if not is_path(source):
+        return {"data": _figures(model, source, measure, encoding)}
+    reports: dict[str, Any] = {}
+    for path in files.find_files(source):
+        name = str(path) if path.name in reports else path.name
+        reports[name] = _figures(model, path, measure, encoding)
+    return reports
+
+
+def _figures(model: Vectors, source: Any, measure: str, encoding: str) -> dict[str, Any]:
+    found = evaluate_vectors(model, read_word_test(source, encoding), measure)
+    return {found.metric: found.value, "covered": found.covered, "rows": found.rows}
+
+
+def final_scores(model: Vectors, data: DataSettings) -> dict[str, Any]:
+    if data.test_path:
+        return score(model, data.test_path, data)
+    return {
+        name: one
+        for name, one in score(model, WORDSIM, data).items()
+        if one["covered"] >= MIN_COVERED
+    }
+
+
+def next_command(model: Vectors, run: str) -> str:
+    word = printable("freedom" if "freedom" in model else model.content_words(1)[0])
+    end_of_options = "-- " if word.startswith("-") else ""
+    return f"w2v neighbors {run} {end_of_options}{shell_quote(word)}"

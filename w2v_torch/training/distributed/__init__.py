@@ -1,0 +1,1 @@
+"""Several processes under torchrun, each with its own copy of the module."""
