@@ -129,9 +129,11 @@ def _merge_repeats(
     return begin + size
 
 
-def inverse_frequency(frequency: Array, documents: int) -> Array:
-    """scikit-learn's smoothed IDF."""
-    return np.asarray(np.log((1 + documents) / (1 + frequency)) + 1, np.float32)
+def inverse_frequency(frequency: Array, documents: int, is_smoothed: bool = True) -> Array:
+    """Smoothed as in scikit-learn, or else near zero for a word that is in every document."""
+    if is_smoothed:
+        return np.asarray(np.log((1 + documents) / (1 + frequency)) + 1, np.float32)
+    return np.asarray(np.log((1 + documents) / frequency), np.float32)
 
 
 @jit

@@ -45,7 +45,7 @@ def lsa(
     """Latent semantic analysis: the term-document matrix, reduced. A line is a document."""
     counts = count_documents(corpus.ids, len(corpus.words))
     if weighting == "tfidf":
-        idf = inverse_frequency(np.bincount(counts.indices), counts.shape[0])
+        idf = inverse_frequency(np.bincount(counts.indices), counts.shape[0], is_smoothed=False)
         weigh(counts.data, counts.indices, counts.indptr, idf, len(idf), True)
     elif weighting != "counts":
         counts = ppmi(counts) if weighting == "ppmi" else counts.sign()

@@ -13,6 +13,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from w2v_torch.errors import W2VError
 from w2v_torch.hardware import usable_cores
 from w2v_torch.reading.columns import Batch
@@ -41,7 +43,7 @@ class DelimitedBody:
             passed_over["missing cells at the ends of rows"] += short
             yield batch
 
-    def _rows(self, blocks: Iterable[str]) -> Iterator[tuple[str, int]]:
+    def _rows(self, blocks: Iterable[str]) -> Iterator[tuple[bytes, int]]:
         """Blocks of whole rows, each with the number of its first line."""
         text, unfinished = "", 0
         for block in chain(filter(None, blocks), [""]):
@@ -50,9 +52,9 @@ class DelimitedBody:
             if len(text) < 2 * unfinished and not is_last:  # or a long row would take square time
                 continue
             rows, used = self._with_plain_quotes(text, is_last)
-            if rows:
-                yield rows, self.line
-            self.line += rows.count("\n")
+            if data := rows.encode():
+                yield data, self.line
+            self.line += int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
             text = text[used:]
             unfinished = len(text)
 
@@ -105,7 +107,7 @@ class DelimitedBody:
         tabs = len(self.names) - 1
         return closed == end and not (tabs and all(line.count("\t") == tabs for line in lines))
 
-    def _parse(self, block: tuple[str, int]) -> tuple[Batch, int]:
+    def _parse(self, block: tuple[bytes, int]) -> tuple[Batch, int]:
         """The rows, and how many cells were missing at their ends."""
         import pyarrow.csv
 
@@ -115,7 +117,7 @@ class DelimitedBody:
             uneven.append(row)
             return "skip"
 
-        data, keys = block[0].encode(), list(map(str, range(len(self.names))))
+        (data, line), keys = block, list(map(str, range(len(self.names))))
         table = pyarrow.csv.read_csv(
             pyarrow.py_buffer(data),
             pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=keys),
@@ -133,7 +135,7 @@ class DelimitedBody:
         for row in uneven:
             [cells] = csv.reader([row.text], delimiter=self.delimiter)
             if "".join(cells[len(keys) :]).strip():
-                line = block[1] + block[0].count("\n", 0, f"\n{block[0]}".find(f"\n{row.text}\n"))
+                line += data.count(b"\n", 0, (b"\n" + data).find(f"\n{row.text}\n".encode()))
                 raise W2VError(
                     f"{self.path}, line {line}: {len(cells)} cells in a table of {len(keys)} "
                     f"columns; put quotes around text that holds {self.delimiter!r}"

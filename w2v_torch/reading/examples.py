@@ -9,7 +9,7 @@ from typing import Any
 from w2v_torch.config import DataSettings
 from w2v_torch.errors import W2VError
 from w2v_torch.reading import datasets
-from w2v_torch.reading.cells import Document, is_list
+from w2v_torch.reading.cells import Document, are_texts, is_list
 from w2v_torch.reading.columns import Batch, Column
 from w2v_torch.reading.containers import as_list, as_table
 from w2v_torch.reading.labels import Labels, row_labels
@@ -129,6 +129,8 @@ def _joined(batches: list[list[Column]]) -> list[Column]:
 
 
 def _numbers(labels: list[Any]) -> dict[str, Any]:
+    if are_texts(labels):
+        return {}
     plain = (label.item() if getattr(label, "ndim", None) == 0 else label for label in labels)
     return {str(label): label for label in plain if isinstance(label, numbers.Real)}
 

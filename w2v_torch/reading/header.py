@@ -110,7 +110,8 @@ def only_rows(batch: Batch, at: int, passed_over: Counter[str]) -> Batch:
     """Without empty rows, repeats of the header or a total. Column `at` shows where to look."""
     names = list(map(fold, batch.names))
     longest = max(map(len, names)) + 8
-    short = {cell for cell in batch.cells(at) if len(cell) <= longest}
+    cells = batch.cells(at)
+    short = set(compress(cells, map(longest.__ge__, map(len, cells))))
     suspects = {cell for cell in short if fold(cell) in ("", *names)}
     if len(batch) > 1 and _is_total([str(column[-1]) for column in batch.columns]):
         passed_over["rows of totals"] += 1
