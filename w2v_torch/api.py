@@ -15,8 +15,18 @@ from w2v_torch.storage.runs import check_paths, run_folder
 __all__ = ["evaluate", "load", "resume", "train"]
 
 
-def train(data: Any = None, labels: Any = None, *, callback: Any = None, **keywords: Any) -> Any:
+def train(
+    data: Any = None,
+    labels: Any = None,
+    *,
+    weights: Any = None,
+    validation: Any = None,
+    callback: Any = None,
+    **keywords: Any,
+) -> Any:
     """Train on a path, texts, token lists or a table; with no data, on the demo corpus.
+
+    A classifier also takes its rows' `weights`, and `validation` rows: a table, or (texts, labels).
 
     Keywords are the last parts of the keys that `w2v --help` lists. `model=`, `optimizer=` and
     `schedule=` take a name of ours or your own, whose arguments are keywords too. `callback` sees
@@ -28,6 +38,10 @@ def train(data: Any = None, labels: Any = None, *, callback: Any = None, **keywo
         raise W2VError("give the data or path=, not both")
     if labels is not None and "label_column" in keywords:
         raise W2VError("give the labels or label_column=, not both")
+    if validation is not None and "validation_path" in keywords:
+        raise W2VError("give validation= or validation_path=, not both")
+    if validation is not None:
+        keywords["validation_path"] = validation if is_path(validation) else IN_MEMORY
     if is_path(data):
         keywords["path"], data = data, None
     models = {name: value for name, value in keywords.items() if isinstance(value, Result)}
@@ -35,7 +49,7 @@ def train(data: Any = None, labels: Any = None, *, callback: Any = None, **keywo
     from w2v_torch.evaluation.report import describe
     from w2v_torch.families.running import start_run
 
-    run = start_run(settings, Inputs(data, labels, models), callback)
+    run = start_run(settings, Inputs(data, labels, models, weights, validation), callback)
     if settings.data.test_path:
         try:
             print(*(f"{name}: {describe(one)}" for name, one in run.scores().items()), sep="\n")
@@ -53,12 +67,14 @@ def resume(
     optimizer: Any = None,
     schedule: Any = None,
     init: Any = None,
+    weights: Any = None,
+    validation: Any = None,
     callback: Any = None,
 ) -> Any:
     """Finish a stopped run. What was in memory, and classes of your own, must be given again."""
     from w2v_torch.families.running import resume_run
 
-    inputs = Inputs(data, labels, {} if init is None else {"init": init})
+    inputs = Inputs(data, labels, {} if init is None else {"init": init}, weights, validation)
     targets = {"model": module, "optimizer": optimizer, "schedule": schedule}
     return resume_run(run_folder(run), inputs, targets, callback).model
 

@@ -9,7 +9,9 @@ weighting: tfidf
 max_features: 1000000
 class_weight: null
 relevance: null
+loss: null
 margin: null
+label_noise: null
 embeddings: null
 encoder: null
 rates: {sgd: 6.0, adagrad: 0.5, adam: 0.03, adamw: 0.03, lbfgs: 1.0}

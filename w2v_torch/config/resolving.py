@@ -22,7 +22,15 @@ _OF_DESCENT = (
     "optimizer.name", "optimizer.lr", "optimizer.weight_decay", "schedule.name", "schedule.warmup",
     "trainer.epochs", "trainer.batch_size", "trainer.backend", "trainer.checkpoint_seconds",
 )  # fmt: skip
-_OF_FILES = ("text_column", "label_column", "pair_column", "group_column", "header", "encoding")
+_OF_FILES = (
+    "text_column",
+    "label_column",
+    "pair_column",
+    "group_column",
+    "weight_column",
+    "header",
+    "encoding",
+)
 
 
 def check_key(name: str, known: Collection[str]) -> None:

@@ -22,6 +22,8 @@ class Inputs(NamedTuple):
     data: Any = None
     labels: Any = None
     models: Mapping[str, Any] = {}  # for the keys whose value is `IN_MEMORY`
+    weights: Any = None  # of the rows
+    validation: Any = None  # a table, or texts and their labels
     earlier: Any = None  # the stopped run's model, whose rules and numbering a resumed run keeps
 
 
@@ -91,6 +93,7 @@ class DataSettings:
     group_column: str | None = key(
         None, "rows with the same value make a basket, or stay together in a split; none: never"
     )
+    weight_column: str | None = key(None, "how much each row counts for a classifier")
     header: bool | None = key(None, "false: columns are numbered from 1; null: find it")
     delimiter: str | None = key(None, "between cells where there is no header; null: find it")
     label_separator: str | None = key(None, "splits a cell into several labels; none: never")

@@ -10,53 +10,34 @@ import numpy as np
 
 from w2v_torch.errors import W2VError
 from w2v_torch.features.targets import label_ids, require_known_labels, shares_of
-from w2v_torch.inference.classifier import MAX_ANSWERS, Classifier, softmax
+from w2v_torch.inference.chances import likeliest
+from w2v_torch.inference.classifier import MAX_ANSWERS, Classifier
 from w2v_torch.reading.examples import Examples, Texts
 
 CALIBRATION_BINS = 10
 LEAST_PROBABILITY = 1e-15  # that the log loss charges for, also for a label never seen
 MAX_CONFUSION = 2_000  # labels
+COVERAGE_STEPS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 
 
-def log_losses(probabilities: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """Of each row. What its shares lack of 1 belongs to labels that the model does not have."""
-    row, label = np.nonzero(shares)
+def log_losses(probabilities: np.ndarray, shares: np.ndarray, are_tags: bool = False) -> np.ndarray:
+    """Of each row: for tags, summed over the yes or no of each."""
+    if are_tags:
+        chances = np.where(shares > 0, probabilities, 1 - probabilities)
+        return np.asarray(-np.log(chances.clip(min=LEAST_PROBABILITY)).sum(axis=1))
+    row, label = np.nonzero(shares)  # what a row lacks of 1 belongs to labels that the model lacks
     gains = np.log(probabilities[row, label].clip(min=LEAST_PROBABILITY) / LEAST_PROBABILITY)
-    return np.asarray(
-        -np.log(LEAST_PROBABILITY) - np.bincount(row, shares[row, label] * gains, len(shares))
-    )
+    return -np.log(LEAST_PROBABILITY) - np.bincount(row, shares[row, label] * gains, len(shares))
 
 
-def loss_and_accuracy(probabilities: np.ndarray, shares: np.ndarray) -> dict[str, float]:
+def loss_and_accuracy(
+    probabilities: np.ndarray, shares: np.ndarray, are_tags: bool = False
+) -> dict[str, float]:
+    """For tags, the accuracy is that of the likeliest one, on the rows that have any."""
     right = shares[np.arange(len(shares)), probabilities.argmax(axis=1)] > 0
-    loss = log_losses(probabilities, shares).mean()
-    return {"rows": len(shares), "accuracy": float(right.mean()), "log_loss": float(loss)}
-
-
-def fit_temperature(scores: np.ndarray, targets: np.ndarray) -> float:
-    """The divisor of the scores that makes `targets` likeliest, by bisection on the slope.
-
-    As in Platt scaling, the targets are smoothed by one row's worth, so that a validation set
-    with no errors does not ask for certainty. SciPy's root finders take 0.3 s to import.
-    """
-    targets = targets + targets.sum(axis=1, keepdims=True) / targets.size
-    low, high, true = -3.0, 6.0, (targets * scores).sum()
-    for _ in range(11):
-        middle = (low + high) / 2
-        expected = (softmax(scores / np.exp(middle)) * scores).sum(axis=1) @ targets.sum(axis=1)
-        low, high = (middle, high) if expected > true else (low, middle)
-    return float(np.exp((low + high) / 2))
-
-
-def fit_threshold(probabilities: np.ndarray, true: np.ndarray) -> float:
-    """The share of the top probability above which to name a label, for the best F1."""
-    relative = probabilities / probabilities.max(axis=1, keepdims=True)
-
-    def f1(threshold: float) -> float:
-        named = relative >= threshold
-        return float(2 * named[true].sum() / (named.sum() + true.sum()))
-
-    return max((round(0.05 * step, 2) for step in range(1, 20)), key=f1)
+    rows = max(np.count_nonzero(shares.any(axis=1)), 1) if are_tags else len(shares)
+    loss = log_losses(probabilities, shares, are_tags).mean()
+    return {"rows": len(shares), "accuracy": float(right.sum() / rows), "log_loss": float(loss)}
 
 
 def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
@@ -75,21 +56,27 @@ class _Answers(NamedTuple):
     loss: np.ndarray
     known: np.ndarray  # features
 
+    @property
+    def is_named(self) -> np.ndarray:
+        return np.asarray(np.arange(self.ranked.shape[1]) < self.named[:, None])
 
-def _answer(classifier: Classifier, texts: Texts, shares: Any, k: int) -> _Answers:
+
+def _answer(
+    classifier: Classifier, texts: Texts, shares: Any, k: int, least: float | None
+) -> _Answers:
     parts, done, size = [], 0, len(classifier.labels)
     for probabilities, known in classifier.batches(texts):
         true, done = shares[done : done + len(known), :size].toarray(), done + len(known)
-        ranked = np.argsort(-probabilities, axis=1, kind="stable")[:, :k].copy()
-        loss = log_losses(probabilities, true)
+        ranked = likeliest(probabilities, k).copy()
+        loss = log_losses(probabilities, true, classifier.link is not None)
         found = np.take_along_axis(true, ranked, axis=1)
-        named = classifier.answer_sizes(probabilities)
+        named = classifier.answer_sizes(probabilities, None, least)
         parts.append((ranked, named, found, probabilities.max(axis=1), loss, known))
     return _Answers(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _by_label(answers: _Answers, support: np.ndarray) -> dict[str, np.ndarray]:
-    is_named = np.arange(answers.ranked.shape[1]) < answers.named[:, None]
+    is_named = answers.is_named
     predicted = np.bincount(answers.ranked[is_named], minlength=len(support))
     correct = np.bincount(answers.ranked[is_named & (answers.shares > 0)], minlength=len(support))
     return {
@@ -101,39 +88,80 @@ def _by_label(answers: _Answers, support: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
-def evaluate_classifier(classifier: Classifier, examples: Examples) -> dict[str, Any]:
-    """With several labels a row, a row is right if its likeliest label is one of them."""
-    labelled = examples.where([bool(labels) for labels in examples.labels])
-    if not labelled.labels:
+def _coverage(answers: _Answers, least: float | None) -> list[dict[str, Any]]:
+    """What each `min_probability` leaves answered, and how much of that is right."""
+    steps = []
+    for step in sorted({*COVERAGE_STEPS, *([] if least is None else [least])}):
+        right = answers.shares[answers.confidence >= step, 0] > 0
+        accuracy = float(right.mean()) if len(right) else None
+        coverage = len(right) / len(answers.confidence)
+        steps.append({"min_probability": step, "coverage": coverage, "accuracy": accuracy})
+    return steps
+
+
+def evaluate_classifier(
+    classifier: Classifier,
+    examples: Examples,
+    min_probability: float | None = None,
+    wrong: bool = False,
+) -> dict[str, Any]:
+    """For tags, a row with none is scored too, and the accuracy is precision at 1 on the others."""
+    has_tags = classifier.threshold is not None
+    labelled = examples.where([has_tags or bool(labels) for labels in examples.labels])
+    if not any(labelled.labels):
         raise W2VError("there are no labelled rows to score")
     known, merge = list(map(str, classifier.labels)), classifier.data_settings.merge_labels
     labels, names = label_ids(labelled.labels, known, merge)
     require_known_labels(labels, names, len(known))
-    rows, size = len(labelled.labels), len(names)
-    is_multiple = classifier.threshold is not None or labels.lengths.max() > 1
+    rows, size, tagged = len(labelled.labels), len(names), int(np.count_nonzero(labels.lengths))
+    is_multiple = has_tags or labels.lengths.max() > 1
     k = MAX_ANSWERS if is_multiple else 1
-    answers = _answer(classifier, labelled.texts, shares_of(labels, size), k)
+    answers = _answer(classifier, labelled.texts, shares_of(labels, size), k, min_probability)
     table = _by_label(answers, np.bincount(labels.values, minlength=size))
+    is_right = answers.shares[:, 0] > 0
+    truth = is_right if classifier.link else answers.shares[:, 0]
     report: dict[str, Any] = {
         "rows": rows,
-        "accuracy": float((answers.shares[:, 0] > 0).mean()),
+        "accuracy": float(is_right.sum() / tagged),
         "macro_f1": float(table["f1"][table["rows"] + table["predicted"] > 0].mean()),
-        "log_loss": float(answers.loss.mean()),
-        "calibration_error": calibration_error(answers.confidence, answers.shares[:, 0]),
-        "rows_without_label": len(examples.labels) - rows,
+        "log_loss": float(answers.loss[(labels.lengths > 0) | bool(classifier.link)].mean()),
+        "calibration_error": calibration_error(answers.confidence, truth),
+        "rows_without_label": len(examples.labels) - tagged,
         "rows_without_known_features": int((answers.known == 0).sum()),
         "unseen_labels": names[len(classifier.labels) :],
+        "coverage": _coverage(answers, min_probability),
         "labels": {
             name: {key: table[key][at].item() for key in table} for at, name in enumerate(names)
         },
     }
+    correct = (answers.is_named & (answers.shares > 0)).sum(axis=1)
+    is_exact = (correct == labels.lengths) & (correct == answers.named)
     if is_multiple:
-        correct, named = table["precision"] @ table["predicted"], table["predicted"].sum()
-        report["micro_f1"] = float(2 * correct / (named + len(labels.values)))
+        report["micro_f1"] = float(2 * correct.sum() / (answers.named.sum() + len(labels.values)))
+        report["exact_match"] = float(is_exact.mean())
         hits = dict(enumerate((answers.shares[:, :5] > 0).sum(axis=0).cumsum().tolist(), 1))
-        report["precision_at"] = {str(k): right / (k * rows) for k, right in hits.items()}
+        report["precision_at"] = {str(k): right / (k * tagged) for k, right in hits.items()}
         report["recall_at"] = {str(k): right / len(labels.values) for k, right in hits.items()}
     elif size <= MAX_CONFUSION:
         cells = labels.values.astype(int) * size + answers.ranked[:, 0]
         report["confusion"] = np.bincount(cells, minlength=size**2).reshape(size, size).tolist()
+    if wrong:
+        report["wrong"] = _wrong_rows(
+            labelled, names, answers, ~is_exact if has_tags else ~is_right & (answers.named > 0)
+        )
     return report
+
+
+def _wrong_rows(
+    examples: Examples, names: list[str], answers: _Answers, is_wrong: np.ndarray
+) -> list[dict[str, Any]]:
+    """The surest mistakes first."""
+    rows = np.flatnonzero(is_wrong)
+    return [
+        examples.describe(row)
+        | {
+            "predicted": [names[at] for at in answers.ranked[row, : answers.named[row]]],
+            "probability": float(answers.confidence[row]),
+        }
+        for row in rows[np.argsort(-answers.confidence[rows], kind="stable")].tolist()
+    ]

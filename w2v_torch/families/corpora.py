@@ -20,8 +20,10 @@ def read_corpus(
     settings: Settings, inputs: Inputs, known: Any = None, unknown: str | None = None
 ) -> Corpus:
     """The words of the `known` vectors keep their ids, and so their spelling too."""
-    if inputs.labels is not None:
-        raise W2VError(f"model={settings.model.name} takes no labels; try 'softmax_regression'")
+    if any(part is not None for part in (inputs.labels, inputs.weights, inputs.validation)):
+        raise W2VError(
+            f"model={settings.model.name} takes no labels, weights or validation rows; try 'softmax_regression'"
+        )
     data, source = settings.data, inputs.data
     if source is None:
         source = data.path or datasets.corpus_source(str(data.name))

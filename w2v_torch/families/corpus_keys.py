@@ -11,6 +11,7 @@ _OF_CLASSIFIERS = (
     "label_separator",
     "merge_labels",
     "validation_path",
+    "weight_column",
 )
 
 

@@ -33,9 +33,10 @@ class Run(NamedTuple):
         scores = final_scores(self.model)
         new: dict[str, float] = {}
         for name, one in reversed(scores.items()):
-            new |= {tag: v for tag, v in as_figures(name, one).items() if tag not in self.figures}
-        if new and self.folder:
-            EventFile(self.folder).add(new)
+            new |= as_figures(name, one)
+        unlogged = {tag: value for tag, value in new.items() if tag not in self.figures}
+        if unlogged and self.folder:
+            EventFile(self.folder).add(unlogged)
         self.figures.update(new)
         return scores
 

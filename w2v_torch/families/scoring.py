@@ -50,7 +50,7 @@ def reading_settings(model: Any, **options: Any) -> DataSettings:
             raise W2VError(f"{name} does not apply to this model, which takes {', '.join(takes)}")
     names = [name for name in given if name not in ("labels", "measure")]
     asked = data_settings({name: given[name] for name in names})
-    data = replace(model.data_settings, group_column=None)
+    data = replace(model.data_settings, group_column=None, weight_column=None)
     if asked.pair_column and not data.pair_column:
         raise W2VError("this model takes one text a row, so it has no pair column")
     has_header = asked.header or re.search(r"[^\d+,]", asked.text_column or "")

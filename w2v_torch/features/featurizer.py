@@ -8,6 +8,7 @@ import numpy as np
 
 from w2v_torch.features.ngrams import NGrams
 from w2v_torch.features.pairs import OVERLAP_NAMES, halves, overlaps
+from w2v_torch.features.products import multiply
 from w2v_torch.reading.examples import Texts
 from w2v_torch.text.tokenizer import Tokenizer
 from w2v_torch.text.tokens import Tokens, tokenize
@@ -64,11 +65,11 @@ class Featurizer:
         tokens = tokenize(texts.documents, self.tokenizer, threads)
         return self._assemble(self.ngrams.rows(tokens, threads), self._dense(texts, tokens))
 
-    def multiply(self, texts: Texts, weight: np.ndarray, threads: int) -> tuple[Any, ...]:
+    def multiply(self, texts: Texts, weight: Any, threads: int) -> tuple[Any, ...]:
         """`self(texts) @ weight`, and how many features each row has."""
         if self.dense_scaling is not None:
             rows = self(texts, threads)
-            return rows @ weight, np.diff(rows.indptr)
+            return multiply(weight, rows.data, rows.indices, rows.indptr)
         return self.ngrams.multiply(tokenize(texts.first, self.tokenizer, threads), weight, threads)
 
     def as_if_new(self, rows: Any, held: np.ndarray) -> Any:
@@ -82,7 +83,15 @@ class Featurizer:
         everywhere, here = (np.bincount(r.indices, minlength=size)[:size] for r in (rows, chosen))
         ngrams = chosen[:, :size]
         self.ngrams.reweigh((everywhere > here).astype(np.float32), ngrams)
-        return _side_by_side(ngrams, chosen[:, size:])
+        return self.with_ngrams(chosen, ngrams)
+
+    def with_ngrams(self, rows: Any, ngrams: Any) -> Any:
+        """The rows, with other values for their n-grams."""
+        return (
+            ngrams
+            if self.dense_scaling is None
+            else _side_by_side(ngrams, rows[:, len(self.ngrams) :])
+        )
 
     def _dense(self, texts: Texts, tokens: Tokens) -> list[np.ndarray]:
         if texts.second is None:

@@ -156,15 +156,3 @@ def weigh(
         words, characters = 1 / np.sqrt(words), CHARACTER_LENGTH / np.sqrt(characters)
         for at in entries:
             values[at] *= words if columns[at] < split else characters
-
-
-@jit
-def multiply(weight: Array, values: Array, columns: Array, offsets: Array) -> tuple[Array, Array]:
-    """The CSR rows times `weight`, and their lengths. SciPy takes 50 microseconds to begin."""
-    products = np.zeros((len(offsets) - 1, weight.shape[1]), weight.dtype)
-    for row, total in enumerate(products):
-        for at in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
-            value, column = values[at], np.uint32(columns[at])
-            for x in range(len(total)):
-                total[x] += value * weight[column, x]
-    return products, offsets[1:] - offsets[:-1]

@@ -9,6 +9,7 @@ import numpy as np
 
 from w2v_torch.features import ngram_loops as loops
 from w2v_torch.features.ngram_loops import PAD
+from w2v_torch.features.products import multiply
 from w2v_torch.text.ids import END
 from w2v_torch.text.subwords import END_OF_LINE, Subwords, character_ngrams, hash_ngrams, word_codes
 from w2v_torch.text.tokens import Tokens
@@ -75,9 +76,9 @@ class NGrams:
         offsets = np.append(0, lengths).cumsum(dtype=np.int32 if len(values) < 2**31 else np.int64)
         return csr_array((values, columns, offsets), (len(lengths), len(self)))
 
-    def multiply(self, tokens: Tokens, weight: Array, threads: int) -> tuple[Array, ...]:
+    def multiply(self, tokens: Tokens, weight: Any, threads: int) -> tuple[Array, ...]:
         """`rows(tokens) @ weight`, and how many features each row has."""
-        return _concatenated(self._by_slab(tokens, partial(loops.multiply, weight), threads))
+        return _concatenated(self._by_slab(tokens, partial(multiply, weight), threads))
 
     def rescale(self, scales: Array, rows: Any) -> None:
         """Multiply each feature's IDF by a scale, from now on and in the `rows` already made."""

@@ -27,6 +27,7 @@ class Selection:
     weighting: str
     min_count: int  # documents
     most: int
+    splits_ties: bool = False  # where a rare feature is cheap, the limit is filled
     is_sorted: bool = True  # a run of format version 1 has its columns in order of appearance
 
 
@@ -42,7 +43,8 @@ def select_ngrams(tokens: Tokens, owners: Array, selection: Selection) -> NGrams
     if len(subwords.used):
         rows = NGrams(keys[:0], [], grams[:0, :0], subwords).rows(tokens)
         frequency = np.append(frequency, np.bincount(rows.indices, minlength=rows.shape[1]))
-    keep = _commonest(frequency, selection)
+    hashes = np.append((keys >> np.uint64(33)).astype(np.int64), subwords.used)
+    keep = _commonest(frequency, hashes, selection)
     chosen, chosen_characters = np.flatnonzero(keep[: len(keys)]), keep[len(keys) :]
     if selection.is_sorted:  # the common ones first, where they share the cache
         rarity = (255 - frequency[chosen].clip(max=255)).astype(np.uint64)
@@ -81,16 +83,16 @@ def _sample(tokens: Tokens, owners: Array, selection: Selection) -> tuple[Tokens
     return tokens.of_documents(chosen), owners[chosen]
 
 
-def _commonest(frequency: Array, selection: Selection) -> Array:
+def _commonest(frequency: Array, hashes: Array, selection: Selection) -> Array:
     keep, most = frequency >= selection.min_count, selection.most
     if (wanted := int(keep.sum())) <= most:
         return keep
-    # All of a frequency or none of it, so that the order of the rows cannot matter.
-    too_rare = np.partition(frequency, -most - 1)[-most - 1]
-    keep = frequency > too_rare
+    # Ties go by their hashes or not at all, so that the order of the rows cannot matter.
+    ranks = frequency.astype(np.int64) << 32 | (hashes if selection.splits_ties else 0)
+    keep = ranks > np.partition(ranks, -most - 1)[-most - 1]
     log.warning(
-        f"kept {keep.sum():,} of {wanted:,} features, those in more than {too_rare:,} rows: "
-        f"model.max_features and the number of labels allow {most:,}"
+        f"kept the commonest {keep.sum():,} of {wanted:,} features: model.max_features and the "
+        f"number of labels allow {most:,}"
     )
     return np.asarray(keep)
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from w2v_torch.text.ragged import Ragged
 from w2v_torch.text.tokens import Tokens
 
 VALIDATION_SHARE, MIN_VALIDATION, MAX_VALIDATION = 0.1, 5, 5_000
@@ -28,12 +29,22 @@ def number_groups(keys: np.ndarray, groups: list[Any] | None = None) -> np.ndarr
     return np.unique(csgraph.connected_components(links)[1][numbers], return_inverse=True)[1]
 
 
-def hold_out(groups: np.ndarray, seed: int) -> np.ndarray:
+def hold_out(groups: np.ndarray, seed: int, most: int = MAX_VALIDATION) -> np.ndarray:
     """Whole groups, drawn until they have a tenth of the rows. One that is larger always trains."""
     sizes = np.bincount(groups)
-    wanted = round(len(groups) * min(VALIDATION_SHARE, MAX_VALIDATION / len(groups)))
+    wanted = round(len(groups) * min(VALIDATION_SHARE, min(most, MAX_VALIDATION) / len(groups)))
     order = np.random.default_rng(seed).permutation(len(sizes)).argsort()
     order = order[sizes[order] <= 2 * wanted]
     before = sizes[order].cumsum() - sizes[order]
     held = np.isin(groups, order[before < wanted])
     return np.asarray(held & (held.sum() >= MIN_VALIDATION))
+
+
+def deal_folds(groups: np.ndarray, labels: Ragged, folds: int, seed: int) -> np.ndarray:
+    """Each row's fold. A label's groups are dealt round in turn, so each fold has its share."""
+    first_rows = np.unique(groups, return_index=True)[1]
+    first_labels = np.append(labels.values, -1)[labels.offsets[:-1]]
+    first_labels[labels.lengths == 0] = -1
+    shuffled = np.random.default_rng(seed).permutation(len(first_rows))
+    order = np.lexsort((shuffled, first_labels[first_rows]))
+    return np.asarray(order.argsort()[groups] % folds)

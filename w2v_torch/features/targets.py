@@ -24,7 +24,7 @@ def label_ids(rows: list[Labels], names: list[str], merge: bool) -> tuple[Ragged
 
 def require_known_labels(labels: Ragged, names: list[str], known: int) -> None:
     """The first `known` of the `names` were trained."""
-    if labels.values.min() >= known:
+    if len(labels.values) and labels.values.min() >= known:
         raise W2VError(
             f"none of these labels was trained: the rows have {listed(names[known:], 8)}, "
             f"and the model knows {listed(names[:known], 8)}"
@@ -35,5 +35,5 @@ def shares_of(labels: Ragged, classes: int) -> Any:
     """A sparse (rows, classes) array in which each row's labels share a total of one."""
     from scipy.sparse import csr_array
 
-    shares = (1 / labels.lengths).repeat(labels.lengths)
+    shares = (1 / labels.lengths.clip(min=1)).repeat(labels.lengths)
     return csr_array((shares, labels.values, labels.offsets), (len(labels.lengths), classes))

@@ -15,6 +15,7 @@ from w2v_torch.config.choices import our_models
 from w2v_torch.config.targets import dotted_name
 from w2v_torch.errors import W2VError
 from w2v_torch.hardware import usable_cores
+from w2v_torch.inference.chances import Link, likeliest, softmax
 from w2v_torch.inference.result import Result, check_k, result_class
 from w2v_torch.inference.stored_features import restore_featurizer, store_featurizer
 from w2v_torch.inference.vectors import Ranking
@@ -29,12 +30,7 @@ if TYPE_CHECKING:
 MAX_ANSWERS = 100  # labels for one row, unless the caller asks for more
 _ROWS = 50_000  # predicted at a time
 _CORES = usable_cores()
-_KEPT_BY_A_MODULE = ("labels", "featurizer", "prior", "temperature", "threshold")
-
-
-def softmax(scores: np.ndarray) -> np.ndarray:
-    odds = np.exp(scores - scores.max(axis=-1, keepdims=True), dtype=float)
-    return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
+_KEPT_BY_A_MODULE = ("labels", "featurizer", "prior", "temperature", "threshold", "link")
 
 
 @dataclass(eq=False, repr=False)
@@ -49,10 +45,11 @@ class Classifier(Result):
     bias: Any
     prior: np.ndarray
     temperature: float = 1.0  # divides the scores, so that probabilities can be trusted
-    threshold: float | None = None  # with several labels a row: this share of the top probability
+    threshold: float | None = None  # for tags: the chance, or with no link the share of the top
     weights: dict[str, np.ndarray] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
     validation: dict[str, float] = field(default_factory=dict)  # scores on rows not trained on
+    link: Link | None = None  # for tags, in place of the softmax; format version 1 has none
 
     def __repr__(self) -> str:
         return f"Classifier({len(self.labels):,} labels, {self.featurizer.size:,} features)"
@@ -80,7 +77,10 @@ class Classifier(Result):
         return self.featurizer(self._texts(texts)[0], _CORES)
 
     def _probabilities(self, products: np.ndarray) -> np.ndarray:
-        return softmax((products + self.bias) / self.temperature)
+        return self._from_scores(products + self.bias)
+
+    def _from_scores(self, scores: np.ndarray) -> np.ndarray:
+        return self.link(scores) if self.link else softmax(scores / self.temperature)
 
     def _batch(self, texts: Texts) -> tuple[np.ndarray, np.ndarray]:
         products, known = self.featurizer.multiply(texts, self.weight, _CORES)
@@ -95,7 +95,7 @@ class Classifier(Result):
             yield probabilities, known
 
     def predict_proba(self, texts: Any) -> np.ndarray:
-        """(texts, labels), with columns in the order of `labels` and rows that sum to one."""
+        """(texts, labels), with columns in the order of `labels`. Tags need not sum to one."""
         rows, is_one = self._texts(texts)
         parts = [np.empty((0, len(self.labels))), *(part for part, _ in self.batches(rows))]
         return parts[1][0] if is_one else np.concatenate(parts)
@@ -105,23 +105,27 @@ class Classifier(Result):
         counts = [int(count) for _, known in self.batches(rows) for count in known]
         return counts[0] if is_one else counts
 
-    def predict(self, texts: Any, k: int | None = None) -> Any:
-        """Each text's label. With `k`, or with several labels a row, a list, best first."""
+    def predict(
+        self, texts: Any, k: int | None = None, min_probability: float | None = None
+    ) -> Any:
+        """Each text's label, or None if it is unsure. With `k`, or for tags, a list, best first."""
         rows, is_one = self._texts(texts)
         answers: list[Any] = []
         for probabilities, _ in self.batches(rows):
+            chosen = self.choose(probabilities, k, min_probability)
             if k is None and self.threshold is None:
-                answers += [self.labels[at] for at in probabilities.argmax(axis=1).tolist()]
+                answers += [self.labels[row[0]] if row else None for row in chosen]
             else:
-                chosen = self.choose(probabilities, k)
                 answers += [[self.labels[at] for at in row] for row in chosen]
         return answers[0] if is_one else answers
 
-    def answers(self, texts: Texts, k: int | None, explain: bool) -> Iterator[dict[str, Any]]:
+    def answers(
+        self, texts: Texts, k: int | None, explain: bool, min_probability: float | None = None
+    ) -> Iterator[dict[str, Any]]:
         row = 0
         for batch, known in self.batches(texts):
             for chances, columns, count in zip(
-                batch, self.choose(batch, k), known.tolist(), strict=True
+                batch, self.choose(batch, k, min_probability), known.tolist(), strict=True
             ):
                 answer = {
                     "labels": [self.labels[at] for at in columns],
@@ -129,33 +133,51 @@ class Classifier(Result):
                     "known_features": count,
                 }
                 if explain:
-                    ranking = self._explain(texts[row : row + 1], columns[0], k=5)
+                    ranking = self._explain(texts[row : row + 1], int(chances.argmax()), k=5)
                     answer["features"] = [name for name, _ in ranking]
                 row += 1
                 yield answer
 
-    def answer_sizes(self, probabilities: np.ndarray) -> np.ndarray:
-        """How many labels each row is given when the caller does not say."""
-        if self.threshold is None:
-            return np.ones(len(probabilities), int)
-        is_likely = probabilities >= self.threshold * probabilities.max(axis=1, keepdims=True)
-        return np.asarray(is_likely.sum(axis=1).clip(max=MAX_ANSWERS))
-
-    def choose(self, probabilities: np.ndarray, k: int | None = None) -> list[list[int]]:
-        """The columns to answer with, for each row."""
+    def answer_sizes(
+        self, probabilities: np.ndarray, k: int | None = None, min_probability: float | None = None
+    ) -> np.ndarray:
+        """How many labels each row is given."""
         if k is not None:
             check_k(k)
-        sizes = self.answer_sizes(probabilities) if k is None else np.full(len(probabilities), k)
-        order = np.argsort(-probabilities, axis=1, kind="stable")[:, : sizes.max(initial=1)]
-        return [row[:size] for row, size in zip(order.tolist(), sizes.tolist(), strict=True)]
+        if min_probability is not None and not 0 <= min_probability <= 1:
+            raise W2VError(f"min_probability={min_probability}: it must be from 0 to 1")
+        most = k or (1 if self.threshold is None else MAX_ANSWERS)
+        least: Any = min_probability
+        if least is None and k is None and self.threshold is not None:
+            least = self.threshold * (1 if self.link else probabilities.max(axis=1, keepdims=True))
+        if least is None:
+            return np.full(len(probabilities), most)
+        return np.asarray((probabilities >= least).sum(axis=1).clip(max=most))
+
+    def choose(
+        self, probabilities: np.ndarray, k: int | None = None, min_probability: float | None = None
+    ) -> list[list[int]]:
+        """The columns to answer with, for each row."""
+        sizes = self.answer_sizes(probabilities, k, min_probability).tolist()
+        order = likeliest(probabilities, max(sizes, default=1)).tolist()
+        return [row[:size] for row, size in zip(order, sizes, strict=True)]
 
     def _column(self, label: Any) -> int:
         return find_label(label, self.labels, self.data_settings.merge_labels, "there is no label")
 
     def _leads(self, columns: Any, label: int) -> np.ndarray:
         """How much more the features add to this label's score than to the average label's."""
-        weight = self.weight[columns]
-        return np.asarray((weight[:, label] - weight.mean(axis=1)) / self.temperature)
+        if isinstance(self.weight, np.ndarray):
+            weight = self.weight[columns]
+            own, mean = weight[:, label], weight.mean(axis=1)
+        else:
+            by_label, means = self._by_label
+            own, mean = by_label[[label]].toarray()[0, columns], means[columns]
+        return np.asarray((own - mean) / self.temperature)
+
+    @cached_property
+    def _by_label(self) -> tuple[Any, np.ndarray]:
+        return self.weight.T.tocsr(), self.weight.mean(axis=1)
 
     def _ranked(
         self, columns: np.ndarray, pushes: np.ndarray, k: int, name: Callable[[int], str | None]
@@ -209,7 +231,13 @@ class Classifier(Result):
         from w2v_torch.inference.modules import build, fill_weights, module_class
 
         keys, sizes = self.model_keys, (self.featurizer.size, len(self.labels))
-        module = build(module_class(keys, self.own_class), sizes, keys, self.settings["seed"])
+        module = build(
+            module_class(keys, self.own_class),
+            sizes,
+            keys,
+            self.settings["seed"],
+            pairs=len(self.weights.get("labels", ())) or None,
+        )
         return fill_weights(module, self.weights, assign=True)
 
     @classmethod
@@ -240,17 +268,20 @@ class Classifier(Result):
         keys = {name: value for name, value in keys.items() if name != "class"}
         settings = like.settings | {"model": keys | {"name": our_models()[type(module)]}}
         is_stored = weight is getattr(module, "weight", None)
-        weight = weights["weight"] if is_stored else weight.numpy(force=True)
+        if weight.is_sparse_csr:
+            weight = _sparse_weight(weights, len(like.labels))
+        else:
+            weight = weights["weight"] if is_stored else weight.numpy(force=True)
         bias = bias.numpy(force=True).copy()
         return Classifier(weight=weight, bias=bias, weights=weights, settings=settings, **parts)
 
     def to_checkpoint(self) -> Checkpoint:
-        names = ("labels", "temperature", "threshold", "settings", "validation")
+        names = ("labels", "temperature", "threshold", "link", "settings", "validation")
         arrays = {f"module.{name}": array for name, array in self.weights.items()}
         arrays["prior"] = self.prior
         if self.bias is not None:
             arrays["bias"] = self.bias
-        if self.weight is not None and self.weight is not self.weights.get("weight"):
+        if isinstance(self.weight, np.ndarray) and self.weight is not self.weights.get("weight"):
             arrays["weight"] = self.weight
         parts = {"features": store_featurizer(self.featurizer)}
         values = {name: getattr(self, name) for name in names}
@@ -260,8 +291,25 @@ class Classifier(Result):
     def from_checkpoint(cls, checkpoint: Checkpoint) -> "Classifier":
         arrays = checkpoint.arrays
         weights = {name[7:]: array for name, array in arrays.items() if name.startswith("module.")}
+        values, weight = dict(checkpoint.values), None
+        if "bias" in arrays:  # so it is linear
+            is_sparse = "starts" in weights
+            weight = (
+                _sparse_weight(weights, len(values["labels"]))
+                if is_sparse
+                else arrays.get("weight", weights.get("weight"))
+            )
+        if values.get("link"):
+            values["link"] = Link(*values["link"])
         return cls(
-            featurizer=restore_featurizer(checkpoint.parts["features"]),
-            weight=arrays.get("weight", weights.get("weight")) if "bias" in arrays else None,
-            bias=arrays.get("bias"), prior=arrays["prior"], weights=weights, **checkpoint.values,
+            featurizer=restore_featurizer(checkpoint.parts["features"]), weight=weight,
+            bias=arrays.get("bias"), prior=arrays["prior"], weights=weights, **values,
         )  # fmt: skip
+
+
+def _sparse_weight(weights: dict[str, np.ndarray], labels: int) -> Any:
+    """From the state of a `SparseRegression`."""
+    from scipy.sparse import csr_array
+
+    parts = (weights["weight"][:, 0], weights["labels"].astype(np.int32), weights["starts"])
+    return csr_array(parts, (len(weights["starts"]) - 1, labels))

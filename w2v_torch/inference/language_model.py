@@ -86,11 +86,14 @@ class LanguageModel(Result):
         best = np.argsort(-chances, kind="stable")[:k]
         return [(self.words[at], float(chances[at])) for at in best if chances[at] > 0]
 
-    def answers(self, texts: Any, k: int | None, explain: bool) -> Iterator[dict[str, Any]]:
+    def answers(
+        self, texts: Any, k: int | None, explain: bool, min_probability: float | None = None
+    ) -> Iterator[dict[str, Any]]:
         if explain:
             raise W2VError("--explain is for classifiers")
         for context in texts.first:
-            ranking = dict(self.next_words(context, 1 if k is None else k))
+            words = self.next_words(context, 1 if k is None else k)
+            ranking = {word: chance for word, chance in words if chance >= (min_probability or 0)}
             yield {"labels": list(ranking), "probabilities": list(ranking.values())}
 
     def probability(self, word: str, context: Document = "") -> float:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from w2v_torch.errors import W2VError
-from w2v_torch.inference.classifier import Classifier, softmax
+from w2v_torch.inference.classifier import Classifier
 from w2v_torch.inference.modules import evaluating, explained
 from w2v_torch.reading.examples import Texts
 
@@ -60,7 +60,7 @@ class ModuleClassifier(Classifier):
 
     def _batch(self, texts: Texts) -> tuple[np.ndarray, np.ndarray]:
         rows = self.featurizer(texts)
-        return softmax(self._scores(rows)), np.diff(rows.indptr)
+        return self._from_scores(self._scores(rows) * self.temperature), np.diff(rows.indptr)
 
     def _pushes(self, row: Any, label: int) -> np.ndarray:
         """How much of the label's lead is lost without each of the row's features."""

@@ -65,7 +65,9 @@ class Result(ABC):
         """The same model, answering with its `input`, `output` or `sum` vectors."""
         raise W2VError("only trained word vectors have a choice of input, output or sum vectors")
 
-    def answers(self, texts: Any, k: int | None, explain: bool) -> Iterator[dict[str, Any]]:
+    def answers(
+        self, texts: Any, k: int | None, explain: bool, min_probability: float | None = None
+    ) -> Iterator[dict[str, Any]]:
         """What `w2v predict` writes for each text."""
         raise W2VError("this is neither a classifier nor a language model; try `w2v neighbors`")
 

@@ -2,6 +2,9 @@
 
 from dataclasses import asdict
 
+import numpy as np
+
+from w2v_torch.features.ngram_loops import PAD
 from w2v_torch.features.encoder import Encoder
 from w2v_torch.features.featurizer import Embedder, Featurizer
 from w2v_torch.features.ngrams import NGrams
@@ -23,9 +26,11 @@ def store_featurizer(featurizer: Featurizer) -> Checkpoint:
         "paired": featurizer.paired,
         "encoder": encoder.to_dict() if isinstance(encoder, Encoder) else None,
     }
+    is_named = (ngrams.grams != PAD).any(axis=1)
     arrays = {
         "keys": ngrams.keys,
-        "grams": ngrams.grams,
+        "named": np.packbits(is_named),
+        "grams": ngrams.grams[is_named],
         "subwords": subwords.used,
         "idf": ngrams.idf,
         "dense_scaling": featurizer.dense_scaling,
@@ -44,6 +49,9 @@ def restore_featurizer(checkpoint: Checkpoint) -> Featurizer:
     min_n, max_n, buckets = values["subwords"]
     subwords = Subwords(min_n, max_n, buckets, arrays["subwords"])
     weighting, idf = values["weighting"], arrays.get("idf")
-    ngrams = NGrams(arrays["keys"], values["words"], arrays["grams"], subwords, weighting, idf)
+    keys, named = arrays["keys"], arrays["grams"]
+    grams = np.full((len(keys), named.shape[1]), PAD, np.int32)
+    grams[np.unpackbits(arrays["named"], count=len(keys)).view(bool)] = named
+    ngrams = NGrams(keys, values["words"], grams, subwords, weighting, idf)
     tokenizer = Tokenizer.from_dict(values["tokenizer"])
     return Featurizer(tokenizer, ngrams, values["paired"], embedders, arrays.get("dense_scaling"))

@@ -33,8 +33,8 @@ class GenerativeMaxent(LinearClassifier):
     def linear_form(self) -> tuple[Tensor, Tensor]:
         return (self.background[:, None] + self.weight).log_softmax(0), self.bias.log_softmax(0)
 
-    def forward(self, rows: Any, labels: Tensor) -> Tensor:
+    def forward(self, rows: Any, labels: Tensor, weights: Tensor | float = 1.0) -> Tensor:
         """The mean of -log P(x, y): the texts are predicted too, not only their labels."""
         joint = self.scores(rows)
         shares = labels if labels.ndim == 2 else F.one_hot(labels, len(self.bias))
-        return -(joint * shares * self.class_weight).sum(1).mean()
+        return -((joint * shares * self.class_weight).sum(1) * weights).mean()

@@ -1,7 +1,9 @@
 """Texts for a classifier, alone or with their labels."""
 
+import math
 import numbers
-from collections.abc import Container, Iterable
+import re
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any
@@ -50,24 +52,58 @@ class Examples:
     labels: list[Labels]  # each row's, as written
     groups: list[Any] | None = None  # rows that a split must keep together
     values: dict[str, Any] = field(default_factory=dict)  # labels that were given as numbers
+    weights: list[float] | None = None
+    are_lists: bool = False  # whether the labels came as lists, or in several columns
+    is_split: bool = False  # by `data.label_separator`
+    numbers: list[int] | None = None  # the rows' places in their source, once some are left out
+    kept: dict[str, list[str]] = field(default_factory=dict)  # more columns, by those places
 
-    def complete(self, where: str) -> tuple["Examples", str]:
-        """The rows with a label and with something in each text, and what the others lacked."""
+    @property
+    def are_tags(self) -> bool:
+        """Whether a row may have any number of labels, so that one with none is an example too."""
+        sizes = set(map(len, self.labels))
+        return max(sizes, default=0) > 1 or self.is_split or (self.are_lists and 0 in sizes)
+
+    def complete(self, where: str, are_tags: bool) -> tuple["Examples", str]:
+        """The rows that can train, and what the others lacked."""
         pairs = zip(self.texts.first, self.texts.second or self.texts.first, strict=True)
-        has_text = [_is_filled(first) and _is_filled(second) for first, second in pairs]
-        keep = [text and bool(labels) for text, labels in zip(has_text, self.labels, strict=True)]
-        if not any(keep):
+        keep = [_is_filled(first) and _is_filled(second) for first, second in pairs]
+        lacking = {"text": keep.count(False)}
+        for what, cells in (("label", None if are_tags else self.labels), ("weight", self.weights)):
+            if cells is not None:
+                before, keep = sum(keep), [k and bool(c) for k, c in zip(keep, cells, strict=True)]
+                lacking[what] = before - sum(keep)
+        complete = self.where(keep)
+        if not any(complete.labels):
             raise W2VError(f"none of the {len(keep):,} rows of {where} has both a text and a label")
-        lacking = {"text": has_text.count(False), "label": sum(has_text) - sum(keep)}
-        reasons = [f"{rows:,} with no {what}" for what, rows in lacking.items() if rows]
-        return self.where(keep), ", ".join(reasons)
+        return complete, ", ".join(f"{n:,} with no {what}" for what, n in lacking.items() if n)
 
-    def where(self, keep: list[bool]) -> "Examples":
+    def describe(self, at: int) -> dict[str, Any]:
+        """One row, for a list that a person goes through."""
+        number = self.numbers[at] if self.numbers else at
+        kept = {"kept": {name: cells[number] for name, cells in self.kept.items()}}
+        texts = {"text": self.texts.first[at]} | (
+            {"pair": self.texts.second[at]} if self.texts.second else {}
+        )
+        return {
+            "row": number,
+            **(kept if self.kept else {}),
+            **texts,
+            "labels": list(self.labels[at]),
+        }
+
+    def where(self, keep: Sequence[bool]) -> "Examples":
         def kept(column: Any) -> Any:
             return None if column is None else list(compress(column, keep))
 
-        texts = Texts(kept(self.texts.first), kept(self.texts.second))
-        return Examples(texts, kept(self.labels), kept(self.groups), self.values)
+        return replace(
+            self,
+            texts=Texts(kept(self.texts.first), kept(self.texts.second)),
+            labels=kept(self.labels),
+            groups=kept(self.groups),
+            weights=kept(self.weights),
+            numbers=kept(self.numbers or range(len(keep))),
+        )
 
 
 def _is_filled(document: Document) -> bool:
@@ -75,14 +111,26 @@ def _is_filled(document: Document) -> bool:
 
 
 def read_examples(
-    source: Any, labels: Any, data: DataSettings, known: Container[str] = ()
+    source: Any,
+    labels: Any,
+    data: DataSettings,
+    known: Container[str] = (),
+    *,
+    weights: Any = None,
+    keep: Sequence[str] = (),
 ) -> Examples:
     """From a table, or from texts with their `labels`. `known` are a trained model's labels."""
+    if isinstance(source, Examples):
+        return source
+    if weights is not None and data.weight_column:
+        raise W2VError("give the rows' weights or weight_column=, not both")
     if labels is not None and is_path(source):
         raise W2VError("a file holds its own labels; name their column with label_column=")
     if isinstance(source, set | frozenset) or isinstance(labels, set | frozenset):
         raise W2VError("a set has no order, so its texts and labels cannot be matched; give lists")
-    wanted = Wanted(labels=labels is None, others=list(filter(None, [data.groups])))
+    wanted = Wanted(
+        labels=labels is None, others=[*filter(None, [data.groups, data.weight_column]), *keep]
+    )
     batches = list(read_batches(source, data, wanted))
     if labels is not None:
         columns = _given_columns(labels)
@@ -90,12 +138,22 @@ def read_examples(
         raise W2VError("a classifier needs train(texts, labels), or a table and label_column=")
     else:
         columns = _joined([batch.label_columns(data.labels) for batch in batches])
-    texts, rows = Texts.of(batches, data), row_labels(columns, data.label_separator, known)
+    texts = Texts.of(batches, data)
+    rows, are_lists = row_labels(columns, data.label_separator, known)
     if len(texts) != len(rows):
         raise W2VError(f"there are {len(texts):,} texts but {len(rows):,} labels")
-    examples = Examples(texts, rows)
+
+    def cells(column: str) -> list[str]:
+        return [str(cell) for batch in batches for cell in batch.texts(column)]
+
+    is_split = data.label_separator not in (None, "none")
+    examples = Examples(texts, rows, are_lists=are_lists, is_split=is_split)
+    examples.kept = {column: cells(column) for column in keep}
     if data.groups:
-        examples.groups = [str(cell) for batch in batches for cell in batch.texts(data.groups)]
+        examples.groups = cells(data.groups)
+    if data.weight_column or weights is not None:
+        given = cells(data.weight_column) if data.weight_column else as_list(weights)
+        examples.weights = _as_weights(given, len(rows))
     if not is_path(source) and len(columns) == 1:
         examples.values = _numbers(columns[0][1])
     return examples
@@ -126,6 +184,26 @@ def _joined(batches: list[list[Column]]) -> list[Column]:
         for at, (_, cells) in enumerate(columns):
             cells += batch[at][1] if at < len(batch) else [""] * len(batch[0][1])
     return columns
+
+
+def _as_weights(cells: list[Any], rows: int) -> list[float]:
+    if len(cells) != rows:
+        raise W2VError(f"there are {rows:,} rows but {len(cells):,} weights")
+    weights = []
+    for row, cell in enumerate(cells, 1):
+        try:  # a decimal comma is fine, unless it may separate thousands
+            weights.append(
+                float(re.sub(r",(?!\d{3}$)", ".", cell) if isinstance(cell, str) else cell)
+            )
+        except (TypeError, ValueError):
+            weights.append(math.nan)
+        if not 0 <= weights[-1] < math.inf:
+            raise W2VError(
+                f"the weight of row {row:,} is {cell!r:.40}; it must be a number, 0 or more"
+            )
+    if not any(weights):
+        raise W2VError("every row's weight is zero")
+    return weights
 
 
 def _numbers(labels: list[Any]) -> dict[str, Any]:

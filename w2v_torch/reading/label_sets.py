@@ -35,7 +35,7 @@ def choose_labels(rows: Sequence[tuple[str, ...]], data: DataSettings) -> list[s
     """The labels in order. Of the spellings of one label, the commonest stays."""
     counts = Counter(chain.from_iterable(rows))
     names = _usual_spellings(counts) if data.merge_labels else sorted(counts)
-    if len(names) == 1:
+    if len(names) == 1 and all(rows):
         raise W2VError(f"every row has the label {names[0][:60]!r}; a classifier needs two or more")
     if not data.label_separator and max(map(len, rows)) == 1:
         _refuse_lists(names)

@@ -29,8 +29,11 @@ _NO_NAMES += "a table with a named column for each label"
 
 def row_labels(
     columns: list[Column], separator: str | None, known: Container[str] = ()
-) -> list[Labels]:
-    """`separator` is `data.label_separator`. A cell that is a `known` label stays whole."""
+) -> tuple[list[Labels], bool]:
+    """Each row's labels, and whether the cells have a form that could hold several, or none.
+
+    `separator` is `data.label_separator`. A cell that is a `known` label stays whole.
+    """
     cells = [column if are_texts(column) else list(map(_hashable, column)) for _, column in columns]
     distinct = list(map(set, cells))
     are_flags = _find_indicators([name for name, _ in columns], cells, distinct)
@@ -43,8 +46,8 @@ def row_labels(
             meaning = _split_cells(values, separator, known)
         found.append(list(map(meaning.__getitem__, column)))
     if len(found) == 1:
-        return found[0]
-    return [tuple(dict.fromkeys(chain(*row))) for row in zip(*found, strict=True)]
+        return found[0], any(not isinstance(cell, str) or cell == "[]" for cell in distinct[0])
+    return [tuple(dict.fromkeys(chain(*row))) for row in zip(*found, strict=True)], True
 
 
 def _hashable(cell: Any) -> Any:

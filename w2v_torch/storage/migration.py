@@ -14,6 +14,7 @@ def from_version_1(kind: str, values: dict[str, Any], arrays: dict[str, np.ndarr
         from w2v_torch.text.subwords import word_codes
 
         arrays["keys"] = keys_of(arrays["grams"], word_codes(values["words"]))
+        arrays["named"] = np.packbits(np.ones(len(arrays["keys"]), bool))
         if "standard" in arrays:
             arrays["dense_scaling"] = arrays.pop("standard")
         if values["encoder"]:  # it took the mean of the pieces, whatever the model's own files said

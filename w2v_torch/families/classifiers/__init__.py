@@ -17,6 +17,12 @@ class ModelKeys(ModelSettings):
     max_n: int | None = key(0, "longest character n-gram; 0: none; null: by data size", 0, 20)
     weighting: Literal["presence", "counts", "tfidf"] = key("counts", "a cell's value")
     relevance: float | None = key(0.0, "TF-IDF times (what it says of the label) ** this", 0, 2)
+    loss: Literal["softmax", "hinge"] | None = key(
+        "softmax", "null: hinge for several labels a row"
+    )
+    label_noise: float | None = key(
+        0.0, "the share of labels that are random; null: from the data", 0, 0.9
+    )
     margin: float | None = key(0.0, "lead asked of the true label; null: by the data", 0, 100)
     max_features: int = key(1_000_000, "keep this many of the commonest features", 1, 20_000_000)
     class_weight: Literal["balanced"] | dict[str, float] | None = key(
@@ -51,8 +57,9 @@ class ModelKeys(ModelSettings):
                 "data.min_count",
             )
             unused |= dict.fromkeys(of_ngrams, "where there are no n-grams")
-        if self.is_own and "margin" not in parameters(self.target):
-            unused["model.margin"] = "to a module that takes no `margin`"
+        for name in ("margin", "loss") if self.is_own else ():
+            if name not in parameters(self.target):
+                unused[f"model.{name}"] = f"to a module that takes no `{name}`"
         if settings.data.validation_path:
             unused["data.group_column"] = "with data.validation_path, since no split is made"
         return unused
