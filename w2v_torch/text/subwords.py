@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
@@ -44,12 +45,19 @@ def word_codes(words: Sequence[str]) -> np.ndarray:
     return np.asarray(_codes(*_as_bytes(words)))
 
 
+def as_utf8(text: str) -> bytes:
+    try:
+        return text.encode()
+    except UnicodeEncodeError:
+        return _HALF_PAIR.sub("?", text).encode("utf-8", "surrogateescape")
+
+
 def _as_bytes(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """The texts' bytes, signed as fastText reads them, and where each text ends."""
     try:
         encoded = list(map(str.encode, texts))
     except UnicodeEncodeError:
-        encoded = [_HALF_PAIR.sub("?", text).encode("utf-8", "surrogateescape") for text in texts]
+        encoded = list(map(as_utf8, texts))
     ends = np.fromiter(accumulate(map(len, encoded)), np.int64, len(encoded))
     return np.frombuffer(b"".join(encoded), np.int8), ends
 
@@ -60,14 +68,52 @@ def _fnv(code: int, byte: int) -> int:
     return (code ^ byte) * 16777619 & 0xFFFFFFFF
 
 
+@inline
+def fasttext_hash(data: Any, start: int, end: int) -> Any:
+    """Of the word `data[start:end]`, as a signed 32-bit number."""
+    code = _FNV_START
+    for at in range(start, end):
+        code = _fnv(code, np.int8(data[at]))
+    return np.int32(code)
+
+
+@inline
+def word_code(data: Any, start: int, end: int) -> Any:
+    """What `word_codes` gives the word `data[start:end]`."""
+    code = MIX
+    for at in range(start, end):
+        code = mix(code, np.uint8(data[at]))
+    return mix(code, 0)
+
+
+@inline
+def add_ngrams(
+    word: np.ndarray, min_n: int, max_n: int, buckets: int, hashes: np.ndarray, size: int
+) -> int:
+    """Write the buckets of `<word>`, in signed bytes, from `hashes[size]`. Return the new size."""
+    end = len(word)
+    for first in range(end):
+        if word[first] & 0xC0 == 0x80:  # inside a character
+            continue
+        code, n = _FNV_START, 0
+        for at in range(first, end):
+            code = _fnv(code, word[at])
+            if at + 1 < end and word[at + 1] & 0xC0 == 0x80:
+                continue
+            n += 1
+            if n > max_n:
+                break
+            if n >= min_n and not (n == 1 and (first == 0 or at + 1 == end)):
+                hashes[size] = np.uint32(code) % np.uint32(buckets)
+                size += 1
+    return size
+
+
 @jit
 def _hash_whole(data: np.ndarray, ends: np.ndarray) -> np.ndarray:
     hashes, start = np.empty(len(ends), np.int32), 0
     for word, end in enumerate(ends):
-        code = _FNV_START
-        for byte in data[start:end]:
-            code = _fnv(code, byte)
-        hashes[word], start = code, end
+        hashes[word], start = fasttext_hash(data, start, end), end
     return hashes
 
 
@@ -75,10 +121,7 @@ def _hash_whole(data: np.ndarray, ends: np.ndarray) -> np.ndarray:
 def _codes(data: np.ndarray, ends: np.ndarray) -> np.ndarray:
     codes, start = np.ones(len(ends) + 1, np.uint64), 0
     for word, end in enumerate(ends):
-        code = MIX
-        for byte in data[start:end]:
-            code = mix(code, np.uint8(byte))
-        codes[word], start = mix(code, 0), end
+        codes[word], start = word_code(data, start, end), end
     return codes
 
 
@@ -90,20 +133,7 @@ def _hash(
     hashes = np.empty(len(data) * max(max_n - min_n + 1, 0), np.int32)
     start = size = 0
     for word, end in enumerate(ends):
-        for first in range(start, end):
-            if data[first] & 0xC0 == 0x80:  # inside a character
-                continue
-            code, n = _FNV_START, 0
-            for at in range(first, end):
-                code = _fnv(code, data[at])
-                if at + 1 < end and data[at + 1] & 0xC0 == 0x80:
-                    continue
-                n += 1
-                if n > max_n:
-                    break
-                if n >= min_n and not (n == 1 and (first == start or at + 1 == end)):
-                    hashes[size] = np.uint32(code) % np.uint32(buckets)
-                    size += 1
+        size = add_ngrams(data[start:end], min_n, max_n, buckets, hashes, size)
         offsets[word + 1], start = size, end
     return offsets, hashes[:size]
 
