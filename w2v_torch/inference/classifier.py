@@ -105,7 +105,9 @@ class Classifier(Result):
         counts = [int(count) for _, known in self.batches(rows) for count in known]
         return counts[0] if is_one else counts
 
-    def predict(self, texts: Any, k: int | None = None) -> Any:
+    def predict(
+        self, texts: Any, k: int | None = None, min_probability: float | None = None
+    ) -> Any:
         """Each text's label. With `k`, or with several labels a row, a list, best first."""
         rows, is_one = self._texts(texts)
         answers: list[Any] = []
@@ -115,6 +117,9 @@ class Classifier(Result):
             else:
                 chosen = self.choose(probabilities, k)
                 answers += [[self.labels[at] for at in row] for row in chosen]
+            if min_probability is not None:
+                for at in np.flatnonzero(probabilities.max(axis=1) < min_probability):
+                    answers[at - len(probabilities)] = None
         return answers[0] if is_one else answers
 
     def answers(self, texts: Texts, k: int | None, explain: bool) -> Iterator[dict[str, Any]]:
