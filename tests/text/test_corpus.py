@@ -183,7 +183,7 @@ def test_text8_is_verified_and_downloaded_once(tmp_path, monkeypatch):
     with zipfile.ZipFile("text8.zip", "w") as archive:
         archive.writestr("text8", " ".join(LECTURE))
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
-    monkeypatch.setattr("pooch.os_cache", lambda name: tmp_path / name)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         monkeypatch.setenv("no_proxy", "127.0.0.1")
