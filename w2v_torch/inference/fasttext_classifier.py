@@ -1,34 +1,33 @@
 """A supervised fastText model, which predicts here as it does there."""
 
-import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import filterfalse
-from operator import methodcaller
+from collections.abc import Iterator
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from w2v_torch.inference.classifier import Classifier, softmax
-from w2v_torch.inference.label_tree import LabelTree
+from w2v_torch.hardware import usable_cores
+from w2v_torch.inference.classifier import Classifier
+from w2v_torch.inference.fasttext_rows import Bags
+from w2v_torch.inference.fasttext_scores import EVERY_LABEL, Scored, Scorer
+from w2v_torch.inference.label_tree import label_directions
 from w2v_torch.inference.result import check_k
 from w2v_torch.inference.vectors import Ranking
+from w2v_torch.reading.cells import Document
 from w2v_torch.reading.examples import Texts
 from w2v_torch.reading.text_files import LABEL_PREFIX
 from w2v_torch.storage import fasttext
 from w2v_torch.storage.checkpoint import Checkpoint
-from w2v_torch.text.subwords import END_OF_LINE, hash_ngrams, hash_words
+from w2v_torch.storage.quantised import Quantised
+from w2v_torch.threads import map_ahead
 
 if TYPE_CHECKING:
     from torch import nn
 
 _SCORES = 1 << 20  # held at a time
-_TEXTS = 10_000  # searched at a time
+_CHARACTERS = 100_000  # in a thread's share: a few milliseconds, well above the cost of the thread
 _MANY_LABELS = 200  # from here, a selection for each text beats one sort of them all
-_TOKEN = re.compile(r"[^ \t\n\r\v\f\0]+")
-_is_label = methodcaller("startswith", LABEL_PREFIX)
+_CORES = usable_cores()
 
 
 def _largest(values: np.ndarray, k: int) -> np.ndarray:
@@ -38,97 +37,64 @@ def _largest(values: np.ndarray, k: int) -> np.ndarray:
     return places[np.argsort(-values[places], kind="stable")[:k]]
 
 
-@dataclass
-class _Bags:
-    """Each text as the rows that fastText would average."""
-
-    file: fasttext.FastTextFile
-    paired = False
-
-    @cached_property
-    def index(self) -> dict[str, int]:
-        return {word: at for at, word in enumerate(self.file.words)}
-
-    def __call__(self, texts: Texts, threads: int = 1) -> Any:
-        given, words = self.file.arguments, len(self.file.words)
-        lines = [_TOKEN.findall(t) if isinstance(t, str) else t for t in texts.first]
-        lines = [[*filterfalse(_is_label, line), END_OF_LINE] for line in lines]
-        types: dict[str, int] = {}
-        ids = np.array([types.setdefault(word, len(types)) for line in lines for word in line], int)
-        line_of = np.arange(len(lines)).repeat([len(line) for line in lines])
-        rows = [(line_of, np.array([self.index.get(word, -1) for word in types], int)[ids])]
-        if given.buckets:
-            hashed = self.file.as_hashed(list(types))
-            ngrams = hash_ngrams(hashed, given.min_n, given.max_n, given.buckets)
-            rows.append((line_of.repeat(ngrams.lengths[ids]), words + ngrams.concatenate(ids)))
-            key = hashes = hash_words(hashed)[ids].astype(np.uint64)  # sign-extended
-            for n in range(1, given.word_ngrams):
-                key = key[:-1] * np.uint64(116049371) + hashes[n:]
-                whole = line_of[n:] == line_of[:-n]
-                rows.append((line_of[n:][whole], words + (key[whole] % given.buckets).astype(int)))
-        line, row = map(np.concatenate, zip(*rows, strict=True))
-        line, row = line[row >= 0], row[row >= 0]
-        shares = (1 / np.bincount(line)[line]).astype(np.float32)
-        return csr_array((shares, (line, row)), (len(lines), len(self.file.inputs)))
-
-    def multiply(self, texts: Texts, weight: np.ndarray, threads: int) -> tuple[Any, np.ndarray]:
-        rows = self(texts)
-        return rows @ weight, np.diff(rows.indptr)
-
-    @property
-    def size(self) -> int:
-        return len(self.file.inputs)
-
-    def names_in(self, texts: Texts) -> Callable[[int], str]:
-        return self.name
-
-    def name(self, column: int) -> str:
-        words = self.file.words
-        return words[column] if column < len(words) else f"bucket {column - len(words)}"
-
-
 class FastTextClassifier(Classifier):
     """With the loss `ova` or `ns`, its probabilities need not sum to one."""
 
     def __init__(self, file: fasttext.FastTextFile) -> None:
         labels = [label.removeprefix(LABEL_PREFIX) for label in file.labels]
-        self.file, counts = file, file.counts[len(file.words) :].clip(min=1)
+        self.file, counts = file, file.counts[len(file.words) :].astype(float).clip(min=1)
         bias, prior = np.zeros(len(labels)), counts / counts.sum()
-        super().__init__(labels, _Bags(file), file.inputs, bias, prior)
+        super().__init__(labels, Bags(file), file.inputs, bias, prior)
 
     @cached_property
-    def _tree(self) -> LabelTree:
-        return LabelTree(self.file.counts[len(self.file.words) :], self.file.outputs)
+    def _scorer(self) -> Scorer:
+        return Scorer(self.featurizer, self.prior)
 
-    def _probabilities(self, products: np.ndarray) -> np.ndarray:
-        loss = self.file.arguments.loss
-        if loss == fasttext.HIERARCHICAL:
-            return self._tree.probabilities(products)
-        scores = (products @ self.file.outputs.T).astype(float)
-        if loss == fasttext.SOFTMAX:
-            return softmax(scores)
-        return np.asarray(np.exp(-np.logaddexp(0, -scores)))
+    def __getstate__(self) -> dict[str, Any]:
+        """Compiled code cannot be pickled for a worker process, which loads its own."""
+        return {name: value for name, value in vars(self).items() if name != "_scorer"}
+
+    def _score_in_shares(self, texts: list[Document], k: int) -> Iterator[Scored]:
+        step = max(1, _CHARACTERS * len(texts) // (sum(map(len, texts)) + len(texts) + 1))
+        shares = (texts[start : start + step] for start in range(0, len(texts), step))
+        return map_ahead(partial(self._scorer.score, k=k), shares, _CORES)
+
+    def _batch(self, texts: Texts) -> tuple[np.ndarray, np.ndarray]:
+        _, probabilities, known = zip(*self._score_in_shares(texts.first, EVERY_LABEL), strict=True)
+        return np.concatenate(probabilities), np.concatenate(known)
 
     def batches(self, texts: Texts) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         step = max(1, _SCORES // len(self.labels))
         for start in range(0, len(texts), step):
             yield from super().batches(texts[start : start + step])
 
-    def predict(self, texts: Any, k: int | None = None) -> Any:
-        if self.file.arguments.loss != fasttext.HIERARCHICAL or self.threshold is not None:
-            return super().predict(texts, k)
+    def predict(
+        self, texts: Any, k: int | None = None, min_probability: float | None = None
+    ) -> Any:
+        """The compiled call ranks the labels itself, so that it can pass over most of a tree."""
+        if self.threshold is not None:
+            return super().predict(texts, k, min_probability=min_probability)
         if k is not None:
             check_k(k)
-        rows, is_one = self._texts(texts)
+        size = 1 if k is None else min(k, len(self.labels))
+        if isinstance(texts, str):
+            return self._named(self._scorer.score([texts], size), k, min_probability)[0]
         answers: list[Any] = []
-        for start in range(0, len(rows), _TEXTS):
-            hidden, known = self.featurizer.multiply(rows[start : start + _TEXTS], self.weight, 1)
-            best = self._tree.likeliest(hidden, k or 1)
-            best[known == 0] = _largest(self.prior, k or 1)
-            answers += [[self.labels[at] for at in row] for row in best.tolist()]
+        for scored in self._score_in_shares(self._texts(texts)[0].first, size):
+            answers += self._named(scored, k, min_probability)
+        return answers
+
+    def _named(self, scored: Scored, k: int | None, min_probability: float | None) -> list[Any]:
+        best, chances, _ = scored
+        labels = self.labels
         if k is None:
-            answers = [labels[0] for labels in answers]
-        return answers[0] if is_one else answers
+            answers = [labels[at] for [at] in best.tolist()]
+        else:
+            answers = [[labels[at] for at in row] for row in best.tolist()]
+        if min_probability is not None:
+            for at in np.flatnonzero(chances[:, 0] < min_probability):
+                answers[at] = None
+        return answers
 
     def choose(self, probabilities: np.ndarray, k: int | None = None) -> list[list[int]]:
         if len(self.labels) < _MANY_LABELS or self.threshold is not None:
@@ -147,12 +113,13 @@ class FastTextClassifier(Classifier):
     @cached_property
     def _directions(self) -> np.ndarray:
         """(labels, dim): what raises each label's score above the average label's."""
-        is_tree = self.file.arguments.loss == fasttext.HIERARCHICAL
-        directions = self._tree.directions() if is_tree else self.file.outputs
+        directions = self._scorer.layer.table.dense()
+        if self.file.arguments.loss == fasttext.HIERARCHICAL:
+            directions = label_directions(self._scorer.layer.children, directions)
         return np.asarray(directions - directions.mean(axis=0))
 
     def _leads(self, columns: Any, label: int) -> np.ndarray:
-        return np.asarray(self.file.inputs[columns] @ self._directions[label])
+        return self._scorer.inputs.products(columns, self._directions[label])
 
     def _ranked(self, columns: np.ndarray, pushes: np.ndarray, k: int, name: Any) -> Ranking:
         check_k(k)
@@ -164,20 +131,30 @@ class FastTextClassifier(Classifier):
         """From the ids of a text's rows to the output layer's scores."""
         import torch
 
-        bag = torch.nn.EmbeddingBag.from_pretrained(torch.tensor(self.file.inputs), freeze=False)
+        inputs = torch.from_numpy(self._scorer.inputs.dense())
+        bag = torch.nn.EmbeddingBag.from_pretrained(inputs, freeze=False)
         output = torch.nn.Linear(self.file.arguments.dim, len(self.labels), bias=False)
-        output.weight.data = torch.tensor(self.file.outputs)
+        output.weight.data = torch.from_numpy(self._scorer.layer.table.dense())
         return torch.nn.Sequential(bag, output)
 
     def to_checkpoint(self) -> Checkpoint:
         file = self.file
         values = {"arguments": file.arguments._asdict(), "words": file.words, "labels": file.labels}
         values["encoding"] = file.encoding
-        arrays = {"counts": file.counts, "inputs": file.inputs, "outputs": file.outputs}
-        return Checkpoint("fasttext_classifier", values, arrays)
+        arrays, parts = {"counts": file.counts}, {}
+        if file.kept_buckets is not None:
+            arrays["kept_buckets"] = file.kept_buckets
+        for name, matrix in [("inputs", file.inputs), ("outputs", file.outputs)]:
+            if isinstance(matrix, Quantised):
+                parts[name] = Checkpoint("quantised", {"width": matrix.width}, matrix.arrays)
+            else:
+                arrays[name] = matrix
+        return Checkpoint("fasttext_classifier", values, arrays, parts)
 
     @classmethod
     def from_checkpoint(cls, checkpoint: Checkpoint) -> "FastTextClassifier":
         values: dict[str, Any] = checkpoint.values | checkpoint.arrays
         values["arguments"] = fasttext.Arguments(**values["arguments"])
+        for name, part in checkpoint.parts.items():
+            values[name] = Quantised(**(part.values | part.arrays))
         return cls(fasttext.FastTextFile(**values))

@@ -9,6 +9,8 @@ from w2v_torch.text.subwords import Subwords
 
 
 def from_fasttext(file: fasttext.FastTextFile) -> Vectors:
+    assert isinstance(file.inputs, np.ndarray)  # only classifiers are quantised
+    assert isinstance(file.outputs, np.ndarray)
     given, size = file.arguments, len(file.words)
     model = {"name": "fasttext", "dim": given.dim, "window": given.window}
     model["negatives"] = given.negatives if given.loss == fasttext.NEGATIVE_SAMPLING else 0
