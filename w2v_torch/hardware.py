@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 from pathlib import Path, PurePosixPath
 
 CGROUPS = Path("/sys/fs/cgroup")
@@ -24,13 +25,19 @@ def usable_cores() -> int:
 
 def usable_memory() -> int:
     """In bytes."""
-    import psutil  # here, since every command imports this module and few ask for the memory
-
-    limits = [psutil.virtual_memory().total]
+    limits = [_installed_memory()]
     for folder in _groups("memory"):
         limits += _numbers(folder / "memory.max")
         limits += _numbers(folder / "memory.limit_in_bytes")
     return min(limits)
+
+
+def _installed_memory() -> int:
+    if sys.platform == "win32":
+        import psutil
+
+        return int(psutil.virtual_memory().total)
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 
 
 def _groups(controller: str) -> list[Path]:

@@ -1,10 +1,16 @@
 """The data behind `data=sotu`, `data=toy` and `data=text8`."""
 
 import csv
+import hashlib
 import importlib.util
+import logging
+import os
+import tempfile
 from pathlib import Path
 
 from w2v_torch.errors import W2VError
+
+log = logging.getLogger(__name__)
 
 TEXT8_URL = "https://mattmahoney.net/dc/text8.zip"
 TEXT8_HASH = "md5:f26f94c5209bc6159618bad4a559ff81"
@@ -53,9 +59,29 @@ def labelled_rows(name: str) -> tuple[list[str], list[str], list[str]]:
 
 
 def _download_text8() -> Path:
-    import pooch
+    from http.client import HTTPException  # here, so that other commands do not wait for them
+    from urllib.request import Request, urlopen
 
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    path = cache / "w2v_torch" / "text8.zip"
     try:
-        return Path(pooch.retrieve(TEXT8_URL, TEXT8_HASH, "text8.zip", pooch.os_cache("w2v_torch")))
-    except (OSError, ValueError) as error:
+        if path.exists() and _is_text8(path.read_bytes()):
+            return path
+        log.info(f"downloading {TEXT8_URL} to {path}")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        request = Request(TEXT8_URL, headers={"User-Agent": "w2v-torch"})
+        with urlopen(request, timeout=30) as response:
+            data = response.read()
+        if not _is_text8(data):
+            raise W2VError(f"cannot download {TEXT8_URL}: what came has the wrong MD5")
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:  # ranks may download at once
+            whole = Path(folder, path.name)
+            whole.write_bytes(data)
+            whole.replace(path)
+    except (OSError, HTTPException) as error:
         raise W2VError(f"cannot download {TEXT8_URL}: {error}") from None
+    return path
+
+
+def _is_text8(data: bytes) -> bool:
+    return f"md5:{hashlib.md5(data, usedforsecurity=False).hexdigest()}" == TEXT8_HASH
