@@ -1,11 +1,12 @@
 PYTHON ?= python3
 BIN = .venv/bin
 OLDEST ?= .venv-oldest
+SERVING ?= .venv-serving
 # The release that the tests and figures were made with. The package accepts 2.11 and later.
 # `make test-oldest TORCH=` tries that bound too.
 TORCH ?= torch==2.13.0
 
-.PHONY: demo test test-oldest lint
+.PHONY: demo test test-oldest test-serving lint
 
 demo: .venv/installed
 	$(BIN)/w2v train
@@ -15,6 +16,14 @@ test: .venv/installed-dev
 
 test-oldest: $(OLDEST)/installed-oldest
 	$(OLDEST)/bin/python -m pytest -n 2
+
+# The venv starts empty each time, so that a package dropped from its list is really gone.
+test-serving: .venv/installed-dev
+	$(BIN)/python -m venv --clear $(SERVING)
+	$(SERVING)/bin/pip install --quiet ./serving
+	$(SERVING)/bin/pip check
+	$(BIN)/python scripts/check_serving.py --write $(SERVING)/models
+	$(SERVING)/bin/python -I scripts/check_serving.py $(SERVING)/models
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -2,7 +2,7 @@
 
 import atexit
 import gc
-import importlib
+import importlib.util
 import io
 import os
 import sys
@@ -34,6 +34,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 141
     except (W2VError, OSError, MemoryError) as error:
         report(error)
+        return 1
+    except ModuleNotFoundError as error:
+        package = (error.name or "").partition(".")[0]
+        if not package or importlib.util.find_spec(package):  # a fault, and not a lighter install
+            raise
+        report(
+            f"`w2v {argv[0]}` needs {package} here, which is not installed; "
+            "`pip install .` in the source folder gives the full install"
+        )
         return 1
     except Interrupted as stop:
         print(f"w2v: {stop}", file=sys.stderr)
