@@ -72,6 +72,7 @@ def test_it_gives_fasttexts_labels_and_probabilities(made, name):
         np.testing.assert_allclose(row[columns], chances, atol=1e-4, rtol=0)
     best = [names[0].removeprefix("__label__") for names in theirs.predict(TESTS)[0]]
     assert ours.predict(TESTS) == [ours.predict(text) for text in TESTS] == best
+    np.testing.assert_array_equal([ours.predict_proba(text) for text in TESTS], probabilities)
     order = np.argsort(-probabilities, axis=1, kind="stable")[:, :3]
     assert ours.predict(TESTS, k=3) == np.array(ours.labels)[order].tolist()
 
@@ -100,6 +101,16 @@ def test_explain_and_top_give_each_rows_share_of_the_score(made, name):
     assert sum(pushes) == pytest.approx(lead, abs=1e-4)
     [(_, strongest)] = model.top(1)[model.labels[2]]
     assert strongest == pytest.approx((bag @ direction).max(), rel=1e-4)
+
+
+@pytest.mark.parametrize("name", ["dense", "pruned"])
+def test_explain_spells_the_ngrams_that_fasttext_hashed(made, name):
+    model, word = w2v.load(made(name)), WORDS[0]
+    names = {name for name, _ in model.explain(f"{word} __label__1 {word}", k=1000)}
+    ngrams = fasttext.load_model(str(made("dense"))).get_subwords(word)[0][1:]
+    phrases = {f"{word} {word}", f"{word} </s>", f"{word} {word} </s>"}
+    assert {"</s>"} < names <= {word, "</s>", *phrases, *(f"[{ngram}]" for ngram in ngrams)}
+    assert all(model.explain(text) for text in [*TESTS, "caf\udce9 \udca9"])
 
 
 def test_the_verbs_take_a_quantised_model(made, run):
@@ -140,7 +151,8 @@ def test_a_large_matrix_is_mapped_and_checked_as_it_is_used(made, monkeypatch):
     mapped = w2v.load(made("dense"))
     assert model.file.inputs.flags.owndata and not mapped.file.inputs.flags.owndata
     np.testing.assert_array_equal(mapped.predict_proba(TESTS), model.predict_proba(TESTS))
-    assert mapped.top(2) == model.top(2)
+    mapped.save("copy.safetensors")
+    assert mapped.top(2) == w2v.load("copy.safetensors").top(2) == model.top(2)
     end_of_line = model.file.inputs[model.file.words.index("</s>")].tobytes()
     bad_row = struct.pack("<f", np.nan) + end_of_line[4:]
     Path("bad.bin").write_bytes(made("dense").read_bytes().replace(end_of_line, bad_row))

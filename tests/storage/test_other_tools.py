@@ -88,6 +88,16 @@ def test_we_read_fasttexts_vectors(options):
     )
 
 
+def test_mapped_vectors_answer_and_train_on_without_changing_their_file(monkeypatch):
+    options = QUIET | {"dim": 7}
+    fasttext.train_unsupervised(write_lines("text", TEXTS), **options).save_model("theirs.bin")
+    whole, expected = Path("theirs.bin").read_bytes(), w2v.load("theirs.bin")[PROBES]
+    monkeypatch.setattr("w2v_torch.storage.fasttext.MAPPED_BYTES", 0)
+    np.testing.assert_array_equal(w2v.load("theirs.bin")[PROBES], expected)
+    w2v.train(TEXTS, model="fasttext", init="theirs.bin", dim=7, buckets=5000, epochs=1)
+    assert Path("theirs.bin").read_bytes() == whole
+
+
 @pytest.mark.parametrize(
     ("options", "tolerance"),
     [

@@ -68,6 +68,12 @@ class FastTextClassifier(Classifier):
         for start in range(0, len(texts), step):
             yield from super().batches(texts[start : start + step])
 
+    def predict_proba(self, texts: Any) -> np.ndarray:
+        if isinstance(texts, str):  # batching would take longer than the text does
+            _, probabilities, _ = self._scorer.score([texts], EVERY_LABEL)
+            return np.asarray(probabilities[0])
+        return super().predict_proba(texts)
+
     def predict(
         self, texts: Any, k: int | None = None, min_probability: float | None = None
     ) -> Any:
@@ -156,5 +162,5 @@ class FastTextClassifier(Classifier):
         values: dict[str, Any] = checkpoint.values | checkpoint.arrays
         values["arguments"] = fasttext.Arguments(**values["arguments"])
         for name, part in checkpoint.parts.items():
-            values[name] = Quantised(**(part.values | part.arrays))
+            values[name] = Quantised(**part.arrays, width=part.values["width"])
         return cls(fasttext.FastTextFile(**values))

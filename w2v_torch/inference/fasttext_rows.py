@@ -1,5 +1,6 @@
 """From a text's bytes to the input rows that fastText averages for it."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,11 +18,14 @@ from w2v_torch.text.subwords import (
     END_OF_LINE,
     add_ngrams,
     as_utf8,
+    character_ngrams,
     fasttext_hash,
     word_code,
     word_codes,
 )
 
+_SPACES = tuple(b" \t\n\v\f\r\0")  # only these part fastText's tokens
+_TOKEN = re.compile(b"[^%s]+" % bytes(_SPACES))
 _LINE_END = f" {END_OF_LINE}\n".encode()
 _END = np.frombuffer(END_OF_LINE.encode(), np.uint8)
 _LABEL = np.frombuffer(LABEL_PREFIX.encode(), np.uint8)
@@ -81,13 +85,41 @@ class Bags:
         return csr_array((shares, (lines, rows)), (len(bags), self.size))
 
     def names_in(self, texts: Texts) -> Callable[[int], str]:
-        return self.name
+        """For one text. A bucket is named for an n-gram of the text that falls in it."""
+        line, lexicon = self.line(texts.first[0]), self.lexicon
+        if self.file.encoding != "utf-8" or not _is_utf8(line):  # its n-grams are not of letters
+            return self.name
+        # As if nothing were pruned, so that the rows past the words' match the n-grams one to one.
+        rows = _rows_of(line, lexicon._replace(is_pruned=False))
+        buckets = rows[rows >= lexicon.words] - lexicon.words
+        ngrams = dict(zip(buckets.tolist(), self._ngrams(line), strict=True))
+        return lambda row: self.name(row) if row < lexicon.words else ngrams[self._bucket(row)]
 
-    def name(self, column: int) -> str:
-        words, kept = self.file.words, self.file.kept_buckets
-        if column < len(words):
-            return words[column]
-        return f"bucket {column - len(words) if kept is None else kept[column - len(words)]}"
+    def _ngrams(self, line: bytes) -> list[str]:
+        """In the order in which `read_line` hashes them."""
+        lexicon, ngrams = self.lexicon, []
+        tokens = [token.decode() for token in _TOKEN.findall(line)]
+        words = [token for token in tokens if not token.startswith(LABEL_PREFIX)]
+        for word in words:
+            if word != END_OF_LINE:
+                spellings = character_ngrams(word, max(lexicon.min_n, 1), lexicon.max_n)
+                ngrams += [f"[{spelling}]" for spelling in spellings]
+        for first in range(len(words)):
+            for last in range(first + 1, min(first + lexicon.word_ngrams, len(words))):
+                ngrams.append(" ".join(words[first : last + 1]))
+        return ngrams
+
+    def name(self, row: int) -> str:
+        words = self.file.words
+        return words[row] if row < len(words) else f"bucket {self._bucket(row)}"
+
+    def _bucket(self, row: int) -> int:
+        place, kept = row - len(self.file.words), self.file.kept_buckets
+        return place if kept is None else int(kept[place])
+
+
+def _is_utf8(data: bytes) -> bool:
+    return data.decode(errors="ignore").encode() == data
 
 
 @jit
@@ -109,8 +141,7 @@ def _find(lexicon: Lexicon, key: Any) -> int:
 
 @inline
 def _is_space(byte: int) -> bool:
-    """Only these seven part fastText's tokens: space, NUL, and tab to carriage return."""
-    return byte <= 32 and (byte == 32 or byte == 0 or 9 <= byte <= 13)
+    return byte <= 32 and byte in _SPACES
 
 
 @inline
