@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from w2v_torch.api import evaluate, load, resume, train
+    from w2v_torch.api import audit, evaluate, load, resume, train
     from w2v_torch.errors import W2VError
     from w2v_torch.families.counting.matrices import cooccurrence_matrix, term_document_matrix
     from w2v_torch.features.encoder import Encoder
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from w2v_torch.training.trainer import Trainer
 
 _HOMES = {
-    "api": ["train", "load", "resume", "evaluate"],
+    "api": ["train", "load", "resume", "evaluate", "audit"],
     "features.encoder": ["Encoder"],
     "features.matrices": ["ppmi"],
     "families.counting.matrices": ["term_document_matrix", "cooccurrence_matrix"],
@@ -29,7 +29,8 @@ _HOMES = {
 }
 __all__ = [
     "Classifier", "Encoder", "LanguageModel", "Task", "Trainer", "Vectors", "W2VError",
-    "cooccurrence_matrix", "evaluate", "load", "ppmi", "resume", "term_document_matrix", "train",
+    "audit", "cooccurrence_matrix", "evaluate", "load", "ppmi", "resume", "term_document_matrix",
+    "train",
 ]  # fmt: skip
 
 

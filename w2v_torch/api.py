@@ -2,9 +2,10 @@
 
 import os
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
-from w2v_torch.config.settings import IN_MEMORY, Inputs
+from w2v_torch.config.settings import IN_MEMORY, Inputs, Settings
 from w2v_torch.errors import W2VError
 from w2v_torch.families.settings import DEFAULT_CLASSIFIER, from_keywords
 from w2v_torch.inference.loading import load
@@ -12,7 +13,7 @@ from w2v_torch.inference.result import Result
 from w2v_torch.reading.sources import is_path
 from w2v_torch.storage.runs import check_paths, run_folder
 
-__all__ = ["evaluate", "load", "resume", "train"]
+__all__ = ["audit", "evaluate", "load", "resume", "train"]
 
 
 def train(
@@ -32,6 +33,22 @@ def train(
     `schedule=` take a name of ours or your own, whose arguments are keywords too. `callback` sees
     each round's figures, and returns True to stop. Nothing is written unless `out=` names a folder.
     """
+    settings, inputs = _plan(Inputs(data, labels, {}, weights, validation), keywords)
+    from w2v_torch.evaluation.report import describe
+    from w2v_torch.families.running import start_run
+
+    run = start_run(settings, inputs, callback)
+    if settings.data.test_path:
+        try:
+            print(*(f"{name}: {describe(one)}" for name, one in run.scores().items()), sep="\n")
+        except W2VError as error:  # which must not cost the caller a model that is only in memory
+            warnings.warn(f"the model was not scored: {error}", stacklevel=2)
+    return run.model
+
+
+def _plan(inputs: Inputs, keywords: dict[str, Any]) -> tuple[Settings, Inputs]:
+    """Paths go to the settings, and what is in memory stays beside them."""
+    data, labels, validation = inputs.data, inputs.labels, inputs.validation
     if labels is not None or "label_column" in keywords:
         keywords.setdefault("model", DEFAULT_CLASSIFIER)
     if data is not None and "path" in keywords:
@@ -46,16 +63,24 @@ def train(
         keywords["path"], data = data, None
     models = {name: value for name, value in keywords.items() if isinstance(value, Result)}
     settings = check_paths(from_keywords(keywords | dict.fromkeys(models, IN_MEMORY)))
-    from w2v_torch.evaluation.report import describe
-    from w2v_torch.families.running import start_run
+    return settings, inputs._replace(data=data, models=models)
 
-    run = start_run(settings, Inputs(data, labels, models, weights, validation), callback)
-    if settings.data.test_path:
-        try:
-            print(*(f"{name}: {describe(one)}" for name, one in run.scores().items()), sep="\n")
-        except W2VError as error:  # which must not cost the caller a model that is only in memory
-            warnings.warn(f"the model was not scored: {error}", stacklevel=2)
-    return run.model
+
+def audit(
+    data: Any, labels: Any = None, *, weights: Any = None, keep: Sequence[str] = (), **keywords: Any
+) -> dict[str, Any]:
+    """Cross-validate the classifier that `train` would make, and find rows that look mislabelled.
+
+    `suspects` has their numbers, from 0 and likeliest first, and `details` the rows themselves,
+    with their cells of the `keep` columns.
+    """
+    for name in sorted({"out", "validation_path", "test_path"} & set(keywords)):
+        raise W2VError(f"{name} does not apply to an audit, which makes its own splits")
+    keywords.setdefault("model", DEFAULT_CLASSIFIER)
+    settings, inputs = _plan(Inputs(data, labels, weights=weights), keywords)
+    from w2v_torch.families.classifiers import auditing
+
+    return auditing.audit(settings, inputs, [keep] if isinstance(keep, str) else keep)
 
 
 def resume(

@@ -138,9 +138,10 @@ def test_an_unsure_answer_is_none(made, name):
     model = w2v.load(made(name))
     tops = model.predict_proba(TESTS).max(axis=1)
     least = np.median(tops) + 1e-9
-    for k in (None, 2):
-        pairs = zip(model.predict(TESTS, k), tops, strict=True)
-        expected = [answer if top >= least else None for answer, top in pairs]
+    chances = [dict(zip(model.labels, row, strict=True)) for row in model.predict_proba(TESTS)]
+    pairs = zip(model.predict(TESTS, 2), chances, strict=True)
+    sure = [[label for label in labels if chance[label] >= least] for labels, chance in pairs]
+    for k, expected in [(None, [row[0] if row else None for row in sure]), (2, sure)]:
         assert model.predict(TESTS, k, min_probability=least) == expected
         assert [model.predict(text, k, min_probability=least) for text in TESTS] == expected
 

@@ -1,16 +1,20 @@
 """`w2v evaluate`."""
 
 import json
+import logging
 import math
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
 from w2v_torch.cli.parsers import reading_options
+from w2v_torch.cli.spreadsheets import check_table, id_columns, write_rows
 from w2v_torch.errors import W2VError, printable
 from w2v_torch.evaluation.report import describe
-from w2v_torch.families.scoring import score
+from w2v_torch.families.scoring import reading_settings, score
 from w2v_torch.inference.loading import load_beside_text
+
+log = logging.getLogger(__name__)
 
 MAX_PRINTED_LABELS = 100
 MAX_PRINTED_CONFUSION = 12  # labels; a larger matrix is for `--json` or `--confusion`
@@ -26,8 +30,10 @@ def evaluate(arguments: Namespace) -> None:
     model = load_beside_text(arguments.run, arguments.encoding or "utf-8", arguments.module)
     model = model.using(arguments.vectors) if arguments.vectors else model
     reports: dict[str, Any] = {}
+    options = reading_options(arguments) | _options_for_wrong_rows(model, arguments)
+    options |= {"measure": arguments.measure, "min_probability": arguments.min_probability}
     for file in arguments.files or [None]:
-        report = score(model, file, measure=arguments.measure, **reading_options(arguments))
+        report = score(model, file, **options)
         is_by_file = all(isinstance(figures, dict) for figures in report.values())
         by_name = report if is_by_file else {file or report.get("data", "test"): report}
         for name, figures in by_name.items():
@@ -40,6 +46,9 @@ def evaluate(arguments: Namespace) -> None:
 
         figure = plot_confusion(first["confusion"], list(first["labels"]))
         save_figure(figure, Path(arguments.confusion))
+    if arguments.wrong:
+        write_rows(Path(arguments.wrong).expanduser(), first["wrong"])
+        log.info(f"wrote {arguments.wrong}: {len(first['wrong']):,} wrong rows, the surest first")
     if arguments.json:
         for figures in reports.values():  # JSON has no infinity
             figures.update({name: None for name, value in figures.items() if value == math.inf})
@@ -50,6 +59,19 @@ def evaluate(arguments: Namespace) -> None:
         _print_details(figures)
 
 
+def _options_for_wrong_rows(model: Any, arguments: Namespace) -> dict[str, Any]:
+    if not arguments.wrong:
+        if arguments.keep:
+            raise W2VError("--keep names a column for the table that --wrong writes")
+        return {}
+    if len(arguments.files) > 1 or model.kind != "classifier":
+        raise W2VError("--wrong needs a classifier and one file")
+    data = reading_settings(model, **reading_options(arguments))
+    source = arguments.files[0] if arguments.files else data.test_path
+    check_table(arguments.wrong, source)
+    return {"wrong": True, "keep": arguments.keep or id_columns(source, data)}
+
+
 def _print_details(figures: dict[str, Any]) -> None:
     for name in filter(figures.get, _COUNTS):
         print(f"{name.replace('_', ' ')}: {figures[name]:,}")
@@ -57,10 +79,19 @@ def _print_details(figures: dict[str, Any]) -> None:
         print("labels not seen in training, counted as wrong:", *map(printable, unseen[:20]))
     for k, precision in figures.get("precision_at", {}).items():
         print(f"at {k}: precision {precision:.3f}, recall {figures['recall_at'][k]:.3f}")
+    if "coverage" in figures and "labels" in figures:
+        _print_coverage(figures["coverage"])
     if "labels" in figures:
         _print_labels(figures["labels"])
     if 0 < len(figures.get("confusion", ())) <= MAX_PRINTED_CONFUSION:
         _print_confusion(figures["confusion"], list(map(printable, figures["labels"])))
+
+
+def _print_coverage(steps: list[dict[str, Any]]) -> None:
+    print("\nmin probability  coverage  accuracy")
+    for step in steps:
+        accuracy = "-" if step["accuracy"] is None else f"{step['accuracy']:.3f}"
+        print(f"{step['min_probability']:15g}  {step['coverage']:8.3f}  {accuracy:>8}")
 
 
 def _print_labels(labels: dict[str, dict[str, Any]]) -> None:

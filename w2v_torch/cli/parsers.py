@@ -46,7 +46,7 @@ def build_parsers() -> dict[str, Parser]:
             parser.add_argument("run", metavar="RUN", help=about)
         if name not in ("train", "resume"):
             parser.add_argument("--encoding", help="of the files, if they are not UTF-8")
-        if name in ("resume", "evaluate", "predict", "top"):
+        if name in ("resume", "evaluate", "predict", "top", "audit"):
             parser.add_argument("--module", metavar="CLASS", help="your own, as in my.Network")
         add_options(parser.add_argument)
     parsers["train"].epilog = keys
@@ -87,6 +87,9 @@ def _evaluate(add: Add) -> None:
     add("--json", action="store_true")
     add("--measure", choices=_MEASURES, default="cosine")
     add("--confusion", metavar="PICTURE", help="draw a classifier's confusion matrix here")
+    add("--wrong", metavar="TABLE", help="list a classifier's wrong rows in this .csv or .tsv")
+    _kept_in_table(add)
+    _min_probability(add)
     _side(add)
     _reading(add)
 
@@ -97,6 +100,17 @@ def _predict(add: Add) -> None:
     add("--keep", action="append", default=[], metavar="COLUMN", help="copy it to each answer")
     add("--json", action="store_true", help="one JSON object a line")
     add("--explain", action="store_true", help="add the features that decided it")
+    _min_probability(add)
+    _reading(add)
+
+
+def _audit(add: Add) -> None:
+    add("file", nargs="?", metavar="FILE", help="default: the run's training data")
+    add("-o", "--output", metavar="TABLE", help="a .csv or .tsv; default: a new audit.csv")
+    add("-k", type=int, help="how many suspects to list; default: all")
+    add("--json", action="store_true")
+    _kept_in_table(add)
+    _resume(add)
     _reading(add)
 
 
@@ -118,6 +132,14 @@ def _plot(add: Add) -> None:
 
 def _how_many(add: Add) -> None:
     add("-k", type=int, default=10, help="how many")
+
+
+def _min_probability(add: Add) -> None:
+    add("--min-probability", type=float, metavar="P", help="give no answer that is less likely")
+
+
+def _kept_in_table(add: Add) -> None:
+    add("--keep", action="append", metavar="COLUMN", help="copy it to the table; default: any id")
 
 
 def _side(add: Add) -> None:
@@ -143,6 +165,7 @@ _VERBS: dict[str, tuple[str, str, Callable[[Add], None]]] = {
     "analogy": ("query", "A is to B as C is to what?", _analogy),
     "evaluate": ("evaluate", "score a model on test files", _evaluate),
     "predict": ("predict", "a label, or a next word, for each row", _predict),
+    "audit": ("audit", "cross-validate a classifier, and list rows that look mislabelled", _audit),
     "top": ("query", "each label's strongest features, or each topic's words", _how_many),
     "export": ("query", "write vectors in another tool's format", _export),
     "plot": ("query", "draw word vectors in two dimensions", _plot),

@@ -22,14 +22,13 @@ Answer = dict[str, Any]
 
 def predict(arguments: Namespace) -> None:
     model = load_beside_text(arguments.run, arguments.encoding or "utf-8", arguments.module)
-    list(
-        model.answers(Texts([]), arguments.k, arguments.explain)
-    )  # a refusal must not wait for input
+    options = (arguments.k, arguments.explain, arguments.min_probability)
+    list(model.answers(Texts([]), *options))  # a refusal must not wait for input
     data = reading_settings(model, **reading_options(arguments))
     write = _as_json if arguments.json else _as_tsv
     unknown = 0
     for batch in read_batches(_source(arguments.file), data, Wanted(others=arguments.keep)):
-        answers = list(model.answers(Texts.of([batch], data), arguments.k, arguments.explain))
+        answers = list(model.answers(Texts.of([batch], data), *options))
         for column in arguments.keep:
             for one, cell in zip(answers, batch.texts(column, True), strict=True):
                 one.setdefault("kept", {})[column] = cell
@@ -46,13 +45,13 @@ def _source(file: str) -> str:
 
 
 def _as_json(answer: Answer) -> str:
-    if answer["labels"]:
-        answer = {"label": answer["labels"][0], "probability": answer["probabilities"][0]} | answer
-    return json.dumps(answer, default=str)
+    label, probability = (next(iter(answer[name]), None) for name in ("labels", "probabilities"))
+    return json.dumps({"label": label, "probability": probability} | answer, default=str)
 
 
 def _as_tsv(answer: Answer) -> str:
     cells = list(map(for_spreadsheet, answer.get("kept", {}).values()))
     for label, probability in zip(answer["labels"], answer["probabilities"], strict=True):
         cells += [for_spreadsheet(label), f"{probability:.4f}"]
+    cells += [] if answer["labels"] else ["", ""]  # so that the columns stay in line
     return "\t".join(cells + list(map(for_spreadsheet, answer.get("features", []))))

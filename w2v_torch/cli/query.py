@@ -1,9 +1,9 @@
 """The verbs that ask one thing of a model: `neighbors`, `analogy`, `top`, `export` and `plot`."""
 
 from argparse import Namespace
-from itertools import count
 from pathlib import Path
 
+from w2v_torch.cli.spreadsheets import new_path
 from w2v_torch.errors import UnknownWordError, W2VError, printable
 from w2v_torch.inference.loading import load, model_file
 from w2v_torch.inference.vectors import Ranking, Vectors
@@ -70,8 +70,7 @@ def plot(arguments: Namespace) -> None:
     vectors = load_vectors(arguments)
     from w2v_torch.evaluation import plots
 
-    names = (Path("plot.png" if number == 1 else f"plot_{number}.png") for number in count(1))
-    path = Path(arguments.output or next(name for name in names if not name.exists()))
+    path = Path(arguments.output or new_path("plot", ".png"))
     plots.check_format(path)
     options = (arguments.method, arguments.clusters, arguments.k)
     plots.save_figure(plots.plot_words(vectors, arguments.words, *options), path)

@@ -73,7 +73,7 @@ def fit_link(scores: np.ndarray, applies: np.ndarray, start: Link) -> Link:
         if np.abs(step).max() < 1e-3:
             break
     factors[:3] = factors[:3].clip(min=0.01)  # a higher score must never give a lower chance
-    return Link(*factors.tolist(), first, second)
+    return Link._make([*factors.tolist(), first, second])
 
 
 def fit_threshold(chances: np.ndarray, applies: np.ndarray) -> float:

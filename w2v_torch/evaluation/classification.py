@@ -162,6 +162,7 @@ def _wrong_rows(
         | {
             "predicted": [names[at] for at in answers.ranked[row, : answers.named[row]]],
             "probability": float(answers.confidence[row]),
+            "label_probability": float(np.exp(-answers.loss[row])),  # of the given labels
         }
         for row in rows[np.argsort(-answers.confidence[rows], kind="stable")].tolist()
     ]

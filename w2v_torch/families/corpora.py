@@ -22,7 +22,8 @@ def read_corpus(
     """The words of the `known` vectors keep their ids, and so their spelling too."""
     if any(part is not None for part in (inputs.labels, inputs.weights, inputs.validation)):
         raise W2VError(
-            f"model={settings.model.name} takes no labels, weights or validation rows; try 'softmax_regression'"
+            f"model={settings.model.name} takes no labels, weights or validation rows; "
+            "try 'softmax_regression'"
         )
     data, source = settings.data, inputs.data
     if source is None:

@@ -48,7 +48,7 @@ def reading_settings(model: Any, **options: Any) -> DataSettings:
     for name in given:
         if name not in takes and (name, given[name]) != ("measure", "cosine"):
             raise W2VError(f"{name} does not apply to this model, which takes {', '.join(takes)}")
-    names = [name for name in given if name not in ("labels", "measure")]
+    names = [name for name in given if hasattr(DataSettings, name) and name != "labels"]
     asked = data_settings({name: given[name] for name in names})
     data = replace(model.data_settings, group_column=None, weight_column=None)
     if asked.pair_column and not data.pair_column:

@@ -16,7 +16,7 @@ from w2v_torch.config.targets import dotted_name
 from w2v_torch.errors import W2VError
 from w2v_torch.hardware import usable_cores
 from w2v_torch.inference.chances import Link, likeliest, softmax
-from w2v_torch.inference.result import Result, check_k, result_class
+from w2v_torch.inference.result import Result, check_k, check_probability, result_class
 from w2v_torch.inference.stored_features import restore_featurizer, store_featurizer
 from w2v_torch.inference.vectors import Ranking
 from w2v_torch.reading.examples import PAIR_COLUMN, Texts
@@ -122,6 +122,7 @@ class Classifier(Result):
     def answers(
         self, texts: Texts, k: int | None, explain: bool, min_probability: float | None = None
     ) -> Iterator[dict[str, Any]]:
+        check_probability(min_probability)
         row = 0
         for batch, known in self.batches(texts):
             for chances, columns, count in zip(
@@ -144,8 +145,7 @@ class Classifier(Result):
         """How many labels each row is given."""
         if k is not None:
             check_k(k)
-        if min_probability is not None and not 0 <= min_probability <= 1:
-            raise W2VError(f"min_probability={min_probability}: it must be from 0 to 1")
+        check_probability(min_probability)
         most = k or (1 if self.threshold is None else MAX_ANSWERS)
         least: Any = min_probability
         if least is None and k is None and self.threshold is not None:

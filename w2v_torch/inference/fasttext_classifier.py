@@ -11,7 +11,7 @@ from w2v_torch.inference.classifier import Classifier
 from w2v_torch.inference.fasttext_rows import Bags
 from w2v_torch.inference.fasttext_scores import EVERY_LABEL, Scored, Scorer
 from w2v_torch.inference.label_tree import label_directions
-from w2v_torch.inference.result import check_k
+from w2v_torch.inference.result import check_k, check_probability
 from w2v_torch.inference.vectors import Ranking
 from w2v_torch.reading.cells import Document
 from w2v_torch.reading.examples import Texts
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 
 _SCORES = 1 << 20  # held at a time
 _CHARACTERS = 100_000  # in a thread's share: a few milliseconds, well above the cost of the thread
-_MANY_LABELS = 200  # from here, a selection for each text beats one sort of them all
 _CORES = usable_cores()
 
 
@@ -93,21 +92,12 @@ class FastTextClassifier(Classifier):
     def _named(self, scored: Scored, k: int | None, min_probability: float | None) -> list[Any]:
         best, chances, _ = scored
         labels = self.labels
-        if k is None:
-            answers = [labels[at] for [at] in best.tolist()]
-        else:
-            answers = [[labels[at] for at in row] for row in best.tolist()]
-        if min_probability is not None:
-            for at in np.flatnonzero(chances[:, 0] < min_probability):
-                answers[at] = None
-        return answers
-
-    def choose(self, probabilities: np.ndarray, k: int | None = None) -> list[list[int]]:
-        if len(self.labels) < _MANY_LABELS or self.threshold is not None:
-            return super().choose(probabilities, k)
-        if k is not None:
-            check_k(k)
-        return [_largest(row, k or 1).tolist() for row in probabilities]
+        if min_probability is None and k is None:
+            return [labels[at] for [at] in best.tolist()]
+        check_probability(min_probability)
+        sizes = (chances >= (min_probability or 0)).sum(axis=1).tolist()
+        rows = [[labels[at] for at in row[:n]] for row, n in zip(best.tolist(), sizes, strict=True)]
+        return rows if k else [row[0] if row else None for row in rows]
 
     @cached_property
     def _columns(self) -> dict[str, int]:

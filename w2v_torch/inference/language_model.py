@@ -10,7 +10,7 @@ import numpy as np
 
 from w2v_torch.config import DataSettings
 from w2v_torch.errors import W2VError
-from w2v_torch.inference.result import Result, check_k
+from w2v_torch.inference.result import Result, check_k, check_probability
 from w2v_torch.inference.vectors import Ranking
 from w2v_torch.reading.cells import Document, as_document
 from w2v_torch.reading.sources import read_documents
@@ -91,6 +91,7 @@ class LanguageModel(Result):
     ) -> Iterator[dict[str, Any]]:
         if explain:
             raise W2VError("--explain is for classifiers")
+        check_probability(min_probability)
         for context in texts.first:
             words = self.next_words(context, 1 if k is None else k)
             ranking = {word: chance for word, chance in words if chance >= (min_probability or 0)}

@@ -89,6 +89,11 @@ class Result(ABC):
         return self.weights
 
 
+def check_probability(least: float | None) -> None:
+    if least is not None and not 0 <= least <= 1:
+        raise W2VError(f"min_probability={least}: it must be from 0 to 1")
+
+
 def check_k(k: int) -> None:
     if k < 1:
         raise W2VError(f"k={k}: it must be 1 or more")

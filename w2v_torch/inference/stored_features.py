@@ -4,9 +4,9 @@ from dataclasses import asdict
 
 import numpy as np
 
-from w2v_torch.features.ngram_loops import PAD
 from w2v_torch.features.encoder import Encoder
 from w2v_torch.features.featurizer import Embedder, Featurizer
+from w2v_torch.features.ngram_loops import PAD
 from w2v_torch.features.ngrams import NGrams
 from w2v_torch.inference.result import from_checkpoint
 from w2v_torch.inference.vectors import Vectors

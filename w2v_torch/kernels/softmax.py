@@ -154,7 +154,7 @@ def _softmax(
         lr = np.float32(lr * (1 + math.log1p((importance - 1) * push) / push) / importance)
     for y in range(classes):
         errors[y] = lr * (shares[y] - importance * errors[y] / total)
-    return loss + importance * (top + math.log(total))
+    return float(loss + importance * (top + math.log(total)))
 
 
 @inline

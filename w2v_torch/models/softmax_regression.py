@@ -1,6 +1,6 @@
 """The discriminative maximum-entropy classifier: P(y | x) = exp(θ_y · x + b_y) / Z(x)."""
 
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -53,7 +53,7 @@ class SoftmaxRegression(LinearClassifier):
         applies = shares > 0
         if self.is_hinge:
             shortfalls = (self.margin - torch.where(applies, scores, -scores)).relu()
-            costs = torch.where(applies, self.loss.weight, 1) * shortfalls.square()
+            costs = torch.where(applies, cast(Tensor, self.loss.weight), 1) * shortfalls.square()
             return (HINGE_SCALE / 2 * costs.sum(1) * weights).mean()
         losses: Tensor = self.loss(scores - self.margin * applies, shares.to(scores.dtype))
         return (losses * weights).mean()

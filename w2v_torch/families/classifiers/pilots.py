@@ -1,4 +1,4 @@
-"""Short trainings of a linear classifier by the fused kernel, which score rows that they left out."""
+"""Short trainings of a linear classifier by the fused kernel, to score rows that they left out."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ class Pilots:
     def scores(
         self, folds: Sequence[Fold], penalties: Sequence[float], epochs: int
     ) -> list[np.ndarray]:
-        """For each penalty, the scores of all the folds' held-out rows. Each pilot takes a thread."""
+        """For each penalty, the scores of the folds' held-out rows. Each pilot takes a thread."""
         jobs = [(fold, penalty) for penalty in penalties for fold in folds]
         found = list(map_ahead(lambda job: self._run(*job, epochs), jobs, self.settings.threads))
         return [

@@ -1,5 +1,6 @@
 """A classifier is scored on labelled rows."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from w2v_torch.config import DataSettings
@@ -10,17 +11,29 @@ from w2v_torch.reading.examples import demo_examples, read_examples
 
 OPTIONS = (
     "labels", "encoding", "text_column", "label_column", "pair_column", "label_separator",
-    "merge_labels", "header", "delimiter",
+    "merge_labels", "header", "delimiter", "min_probability", "wrong", "keep",
 )  # fmt: skip
 
 
-def score(model: Classifier, source: Any, data: DataSettings, labels: Any = None) -> dict[str, Any]:
+def score(
+    model: Classifier,
+    source: Any,
+    data: DataSettings,
+    labels: Any = None,
+    min_probability: float | None = None,
+    wrong: bool = False,
+    keep: Sequence[str] = (),
+) -> dict[str, Any]:
+    """With `wrong`, the report lists the wrong rows, each with its cells of the `keep` columns."""
     if source is not None:
         known = set(map(str, model.labels))
-        return evaluate_classifier(model, read_examples(source, labels, data, known))
+        examples = read_examples(
+            source, labels, data, known, keep=[keep] if isinstance(keep, str) else keep
+        )
+        return evaluate_classifier(model, examples, min_probability, wrong)
     if _is_demo(data):
-        return evaluate_classifier(model, demo_examples("sotu", test=True))
-    if not model.validation:
+        return evaluate_classifier(model, demo_examples("sotu", test=True), min_probability, wrong)
+    if not model.validation or wrong or min_probability is not None:
         raise W2VError("this classifier has no test data of its own; name a labelled file")
     return {"data": "validation rows, scored before they joined the training", **model.validation}
 
