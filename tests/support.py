@@ -68,9 +68,10 @@ def read(source, **settings):
     return [[text, *labels] for text, labels in rows]
 
 
-def make_task(data, labels=None, device="cpu", **keywords):
+def make_task(data, labels=None, device="cpu", weights=None, **keywords):
     settings = from_keywords(keywords)
-    task = settings.model.prepare(settings, Inputs(data, labels), torch.device(device))
+    inputs = Inputs(data, labels, weights=weights)
+    task = settings.model.prepare(settings, inputs, torch.device(device))
     task.module.to(device)
     return task
 

@@ -33,10 +33,10 @@ def test_rows_of_one_group_stay_together():
 
 
 def test_one_text_that_is_half_the_rows_is_not_held_out():
-    texts, labels = topical(100)
+    texts, labels = topical(500)
     for seed in range(12):
-        model = w2v.train(texts + ["thanks"] * 100, labels * 2, model="multinomial_nb", seed=seed)
-        assert model.validation["rows"] == 20
+        model = w2v.train(texts + ["thanks"] * 500, labels * 2, model="multinomial_nb", seed=seed)
+        assert model.validation["rows"] == 100
 
 
 def test_validation_rows_that_also_train_are_left_out(caplog):

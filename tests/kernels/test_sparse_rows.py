@@ -9,25 +9,28 @@ from w2v_torch.training.steps.autograd import AutogradStep
 
 
 @pytest.mark.parametrize("classes", [2, 17, 70])
-@pytest.mark.parametrize("several", [False, True])
-def test_the_fused_classifier_step_is_autograd_row_by_row(classes, several):
-    labels = [[f"c{n % classes}", f"c{n * 7 % classes}"][: 1 + several] for n in range(100)]
+@pytest.mark.parametrize("model", ["softmax_regression", "sparse_regression"])
+@pytest.mark.parametrize(("several", "loss"), [(0, "softmax"), (1, "softmax"), (1, "hinge")])
+def test_the_fused_classifier_step_is_autograd_row_by_row(classes, model, several, loss):
+    labels = [[f"c{n % classes}", f"c{n // 3 % classes}"][: 1 + several] for n in range(100)]
     results = []
     for make_step in (lambda task: task.fused_step(), AutogradStep):
         task = make_task(
             topical(100)[0],
             labels,
-            model="softmax_regression",
+            weights=1 + np.arange(100) % 3,
+            model=model,
+            loss=loss,
             margin=1.5,
             weight_decay=1e-3,
             class_weight={"c1": 3},
         )
         task.minibatch = 1
         task.module.weight.data.normal_(generator=torch.Generator().manual_seed(0))
-        loss, _ = make_step(task)(np.array([5, 1, 5, 80, 18]), 5, 2.0)
-        results.append((float(loss), task.weights()))
-    (loss, fused), (true_loss, true) = results
-    assert loss == pytest.approx(true_loss, rel=1e-4)
+        total, _ = make_step(task)(np.array([5, 1, 5, 80, 18]), 5, 2.0)
+        results.append((float(total), task.weights()))
+    (total, fused), (true_total, true) = results
+    assert total == pytest.approx(true_total, rel=1e-4)
     for name in ("weight", "bias"):
         np.testing.assert_allclose(fused[name], true[name], atol=2e-5)
 

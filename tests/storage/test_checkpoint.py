@@ -12,13 +12,17 @@ from tests.support import LECTURE, ROOT
 from w2v_torch.storage import checkpoint, runs
 
 FIXTURES = ROOT / "tests" / "fixtures" / "version1"
-EXPECTED = json.loads((FIXTURES / "expected.json").read_text())
+EXPECTED = {
+    f"{file.parent.name}/{name}": answers
+    for file in sorted(FIXTURES.parent.glob("version*/expected.json"))
+    for name, answers in json.loads(file.read_text(encoding="utf-8")).items()
+}
 RESUMED = json.loads((FIXTURES / "resumed.json").read_text())
 
 
 @pytest.mark.parametrize("name", EXPECTED)
-def test_version_1_files_still_give_their_answers(name):
-    model = w2v.load(FIXTURES / f"{name}.safetensors")
+def test_stored_files_still_give_their_answers(name):
+    model = w2v.load(FIXTURES.parent / f"{name}.safetensors")
     method, argument, expected = EXPECTED[name]
     np.testing.assert_allclose(getattr(model, method)(argument), expected, atol=1e-5)
 

@@ -67,7 +67,7 @@ def test_token_lists_are_taken_as_they_are():
     [
         ("windows.txt", b"\xef\xbb\xbf" + TEXT.replace("\n", "\r\n\r\n").encode()),
         ("mac.txt", TEXT.replace("\n", "\r").encode()[:-1]),
-        ("a.txt.gz", gzip.compress(TEXT.encode())),
+        ("a.txt.gz", gzip.compress(TEXT.encode(), mtime=0)),
         ("a.BZ2", bz2.compress(TEXT.encode())),
         ("a.xz", lzma.compress(TEXT.encode())),
         ("a.zst", pyarrow.compress(TEXT.encode(), "zstd", asbytes=True)),

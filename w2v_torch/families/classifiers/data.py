@@ -84,6 +84,8 @@ class LabelledData:
     @property
     def has_few_rows(self) -> bool:
         """If so, folds serve the choice of the penalty, the calibration and the reported score."""
+        if self.featurizer.tokenizer.rules == 1:  # a stopped run of version 1 keeps its split
+            return False
         is_few = FEW_ROWS[0] <= len(self.groups) < FEW_ROWS[1]
         return is_few and not self.is_validation_given and self.groups.max() >= 2 * FOLDS
 
