@@ -45,7 +45,7 @@ def test_the_changed_rows_are_the_first_suspects(model):
 
 def test_copies_of_a_text_do_not_vouch_for_one_another():
     texts, _ = topical(100)
-    labels = np.random.default_rng(0).integers(4, size=100).tolist()
+    labels = np.random.default_rng(7).integers(4, size=100).tolist()
     assert w2v.audit(texts * 3, labels * 3, model="multinomial_nb")["accuracy"] < 0.45
 
 

@@ -104,8 +104,9 @@ def test_many_labels_keep_every_feature(monkeypatch):
 @pytest.mark.parametrize("model", ["softmax_regression", "multinomial_nb"])
 def test_heavier_rows_win_a_disagreement(model):
     texts, labels = topical(200)
-    frame = pd.DataFrame({"text": texts * 2, "label": labels + ["other"] * 200})
-    for weights, expected in [([9, 1], labels), ([1, 9], ["other"] * 200)]:
+    others = [f"t{(int(label[1]) + 1) % 6}" for label in labels]
+    frame = pd.DataFrame({"text": texts * 2, "label": labels + others})
+    for weights, expected in [([9, 1], labels), ([1, 9], others)]:
         frame["w"] = np.repeat(weights, 200)
         frame.to_csv("rows.csv", index=False)
         assert w2v.train("rows.csv", model=model, weight_column="w").predict(texts) == expected
