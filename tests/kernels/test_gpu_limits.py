@@ -19,28 +19,35 @@ import triton
 from triton.backends.compiler import GPUTarget
 from w2v_torch.kernels import negative_sampling_cuda as cuda
 
-for architecture, limit, pooled, window, dim in {cases}:
+for architecture, limit, model, window, dim in {cases}:
     tile = cuda.choose_tile(window, dim, limit)
     kernel = cuda.sliced_step if tile.is_slice else cuda.step
-    arrays = ["*fp32"] * 4 + ["*i64"] + ["*i32"] * 5 + ["*fp32"] * (1 + tile.is_slice)
+    pooled, has_places = model != "skipgram", model == "positional"
+    places = ["*fp32" if has_places else "constexpr"] * 2
+    arrays = ["*fp32"] * 4 + ["*i64"] + ["*i32"] * 4 + places + ["*i32"]
+    arrays += ["*fp32"] * (1 + tile.is_slice)
     kinds = arrays + ["fp32"] * 2 + ["i32"] * 3 + ["constexpr"] * 4
     signature = dict(zip(kernel.arg_names, kinds, strict=True))
     constants = dict(POOLED=pooled, CENTERS=cuda.CENTERS, NEAR=tile.near, COLUMNS=tile.columns)
+    if not has_places:
+        constants |= dict(places=None, place_scales=None)
     source = triton.compiler.ASTSource(kernel, signature, constants)
     options = dict(num_warps=tile.warps, num_stages=1)
     compiled = triton.compile(source, GPUTarget("cuda", architecture, 32), options)
     shared = compiled.metadata.shared
-    assert compiled.asm["cubin"] and shared <= tile.shared_bytes <= limit, (tile, pooled, shared)
+    assert compiled.asm["cubin"] and shared <= tile.shared_bytes <= limit, (tile, model, shared)
 """
 
 
 def test_the_compiled_kernel_fits_each_cards_shared_memory():
     pytest.importorskip("triton")
     shapes = {
-        75: [(False, 5, 100), (False, 5, 300), (True, 10, 200)],
-        86: [(False, 5, 256), (True, 5, 300), (False, 10, 200)],
-        90: [(False, 5, 512), (True, 56, 128), (True, 1, 7), (False, 10, 300)],
+        75: [("skipgram", 5, 100), ("skipgram", 5, 300), ("cbow", 10, 200)],
+        86: [("skipgram", 5, 256), ("cbow", 5, 300), ("skipgram", 10, 200)],
+        90: [("skipgram", 5, 512), ("cbow", 56, 128), ("cbow", 1, 7), ("skipgram", 10, 300)],
     }
+    shapes[75].append(("positional", 10, 100))  # in slices
+    shapes[90].append(("positional", 10, 100))
     cases = [(card, SHARED_MEMORY[card], *shape) for card in shapes for shape in shapes[card]]
     done = python("-c", COMPILE.format(cases=cases), env=ENVIRONMENT | {"TRITON_INTERPRET": "0"})
     assert done.returncode == 0, done.stderr

@@ -12,6 +12,7 @@ from w2v_torch.text.sampler import Windows
 from w2v_torch.training.steps.autograd import AutogradStep
 
 HAS_GPU = torch.cuda.is_available()
+MODELS = ["skipgram", "cbow", "fasttext", "positional"]
 KERNELS = [
     pytest.param(CpuWindowStep, "cpu", id="numba"),
     pytest.param(CudaWindowStep, "cuda", id="triton", marks=pytest.mark.gpu),
@@ -32,6 +33,8 @@ def stepped(make_step, device, batch, lr, texts, **keywords):
         parameter.data.copy_(torch.randn(parameter.shape, generator=generator) * 0.3)
     task.minibatch = 10**6
     task.hits = {name: hits * 0 for name, hits in task.hits.items()}  # no crowding
+    if "places" in task.step_scales:  # whose usual steps would be lost in rounding at these rates
+        task.step_scales["places"][:] = np.linspace(0.5, 1, len(task.module.places))
     before, batch = task.weights(), batch(task)
     if make_step is CudaWindowStep:
         pytest.importorskip("triton")
@@ -53,7 +56,7 @@ def assert_agree(kernel, device, batch, lr, texts, tolerance, **keywords):
 
 
 @pytest.mark.parametrize(("kernel", "device"), KERNELS)
-@pytest.mark.parametrize("model", ["skipgram", "cbow", "fasttext"])
+@pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize(
     ("dim", "negatives", "window", "decay"),
     [(7, 5, 2, 0.0), (100, 5, 5, 0.5), (33, 17, 9, 0.1), (300, 1, 1, 0.0)],
@@ -70,14 +73,16 @@ def test_a_batch_moves_the_weights_as_autograd_does(
 
 
 @pytest.mark.parametrize(("kernel", "device"), KERNELS[1:])
-def test_rows_taken_in_slices_decay_as_autograd_does(kernel, device):
+@pytest.mark.parametrize("model", ["skipgram", "positional"])
+def test_rows_taken_in_slices_decay_as_autograd_does(kernel, device, model):
     assert_agree(
         kernel, device, lambda task: task.sampler.draw(np.array([3]), 5),
-        1e-4, topical(30)[0], 0.015, dim=600, negatives=2, window=10, weight_decay=0.5,
+        1e-4, topical(30)[0], 0.015,
+        model=model, dim=600, negatives=2, window=10, weight_decay=0.5,
     )  # fmt: skip
 
 
-@pytest.mark.parametrize("model", ["skipgram", "cbow", "fasttext"])
+@pytest.mark.parametrize("model", MODELS)
 def test_one_window_with_repeated_rows_is_exact_at_a_large_rate(model):
     targets = np.array([[1] * 6, [1] * 6, [2, 3, 3, 2, 0, 3], [4] * 6, [1] * 6], np.int32)
     reach = np.array([0, 0, 2, 0, 0], np.int32)
@@ -86,7 +91,7 @@ def test_one_window_with_repeated_rows_is_exact_at_a_large_rate(model):
     assert_agree(CpuWindowStep, "cpu", lambda _: batch, 0.5, LECTURE, 2e-5, **keywords)
 
 
-@pytest.mark.parametrize("model", ["skipgram", "cbow", "fasttext"])
+@pytest.mark.parametrize("model", MODELS)
 def test_the_kernel_scales_each_rows_step_as_autograd_does(model):
     def scaled(task):
         rng = np.random.default_rng(0)

@@ -32,7 +32,7 @@ def export(vectors: Any, path: Path, format: str | None = None) -> None:
     if format is None and path.suffix.lower() in _OTHER_FORMATS:
         raise W2VError(f"{path.name} would not be what its name says; end it in .vec or .bin")
     if format is None:
-        for_bin = "fasttext" if vectors.subwords else "word2vec-binary"
+        for_bin = "fasttext" if _suits_fasttext(vectors) else "word2vec-binary"
         format = for_bin if path.suffix.lower() == ".bin" else "word2vec"
     if format not in FORMATS:
         raise W2VError(f"format {format!r} is not one of {', '.join(FORMATS)}")
@@ -56,6 +56,12 @@ def export(vectors: Any, path: Path, format: str | None = None) -> None:
         else:
             binary, header = format == "word2vec-binary", format != "glove"
             word2vec.write_vectors(file, words, table, binary=binary, header=header)
+
+
+def _suits_fasttext(vectors: Any) -> bool:
+    if not vectors.subwords:
+        return False
+    return bool(vectors.subwords.max_n) or vectors.model_keys.get("name") == "fasttext"
 
 
 def _spell(words: list[str], raw: bool) -> list[bytes]:
@@ -83,7 +89,7 @@ def _write_fasttext(file: IO[bytes], vectors: Any, words: list[bytes], table: np
     arguments = fasttext.Arguments(
         vectors.dim, model.get("window", 5), 5, 1, model.get("negatives") or 5, 1,
         fasttext.NEGATIVE_SAMPLING,
-        fasttext.CBOW if model.get("name") == "cbow" else fasttext.SKIPGRAM,
+        fasttext.CBOW if model.get("name") in ("cbow", "positional") else fasttext.SKIPGRAM,
         buckets, min_n, max_n, 100, model.get("subsample") or 1e-4,
     )  # fmt: skip
     counts = np.arange(size, 0, -1) if vectors.counts is None else vectors.counts.clip(min=1)

@@ -1,13 +1,33 @@
 """Word vectors that keep more of their model than one table."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from w2v_torch.errors import W2VError
+from w2v_torch.inference import balancing
 from w2v_torch.inference.result import check_k
 from w2v_torch.inference.search import best
 from w2v_torch.inference.vectors import Ranking, Vectors, read_only
+
+PLACES = "places"  # the position weights of model=positional
+CENTERS, NGRAM_MAP = "balanced.centers", "balanced.ngram_map"
+
+
+def combined(
+    side: str, inputs: np.ndarray, outputs: np.ndarray, centers: np.ndarray | None = None
+) -> np.ndarray:
+    """The vectors that `model.vectors=side` stands for."""
+    if side == "input":
+        return inputs
+    if side == "output":
+        return outputs
+    if side == "sum":
+        return np.asarray(inputs + outputs)
+    if centers is None:
+        centers = balancing.centers_of(inputs, outputs)
+    return balancing.balanced(inputs, outputs, centers)
 
 
 @dataclass(eq=False, repr=False)
@@ -16,29 +36,67 @@ class TrainedVectors(Vectors):
 
     checkpoint_kind = "trained_vectors"
 
+    @property
+    def outputs(self) -> np.ndarray:
+        """Each word's output vector, as an input meets it from the average place in a window."""
+        outputs = self.weights["output.weight"]
+        return outputs * self.weights[PLACES].mean(axis=0) if PLACES in self.weights else outputs
+
+    @property
+    def is_balanced(self) -> bool:
+        return self.model_keys.get("vectors") == "balanced"
+
+    @cached_property
+    def ngram_vectors(self) -> np.ndarray:
+        rows = super().ngram_vectors
+        if self.is_balanced and NGRAM_MAP in self.weights:
+            return balancing.mapped(rows, self.weights[NGRAM_MAP])
+        return rows
+
+    @property
+    def module_weights(self) -> dict[str, np.ndarray]:
+        weights = super().module_weights.items()
+        return {name: array for name, array in weights if name not in (CENTERS, NGRAM_MAP)}
+
     def using(self, side: str) -> "TrainedVectors":
-        if side not in ("input", "output", "sum"):
-            raise W2VError(f"{side!r} is not input, output or sum")
-        inputs, outputs = self.weights["input.weight"], self.weights["output.weight"]
+        if side not in ("input", "output", "sum", "balanced"):
+            raise W2VError(f"{side!r} is not input, output, sum or balanced")
+        weights = dict(self.weights)
+        inputs, outputs = weights["input.weight"], self.outputs
         if self.subwords and side != "output":
-            inputs = self.subwords.bags(self.words).means(inputs)
-        vectors = inputs if side == "input" else outputs if side == "output" else inputs + outputs
+            bags = self.subwords.bags(self.words)
+            own_rows, inputs = inputs[: len(self)], bags.means(inputs)
+            if side == "balanced":
+                inputs = balancing.lean_on_ngrams(inputs, own_rows, bags.lengths)
+        if side == "balanced" and CENTERS not in weights:
+            weights[CENTERS] = balancing.centers_of(inputs, outputs)
+        vectors = combined(side, inputs, outputs, weights.get(CENTERS))
+        if side == "balanced" and NGRAM_MAP not in weights:
+            weights |= self._fit_ngram_map(vectors)
         settings = self.settings | {"model": self.model_keys | {"vectors": side}}
-        other = replace(self, vectors=read_only(vectors), settings=settings)
+        other = replace(self, vectors=read_only(vectors), weights=weights, settings=settings)
         other.use_class(self.own_class)
         return other
+
+    def _fit_ngram_map(self, vectors: np.ndarray) -> dict[str, np.ndarray]:
+        if not self.subwords or not len(self.subwords.used):
+            return {}
+        sample = slice(None, None, 1 + len(self) // balancing.FITTED_WORDS)
+        ngrams = self.subwords.rows(self.words[sample])
+        means = ngrams.means(self.weights["input.weight"][len(self) :])
+        return {NGRAM_MAP: balancing.fit_ngram_map(means, vectors[sample])}
 
     def context_probabilities(self, word: str) -> np.ndarray:
         """Negative sampling learns each context's odds against noise, so the noise is put back."""
         at, inputs = self.find(word), self.weights["input.weight"]
         if at is None:
-            vector = self[word]
+            vector = self.using("input")[word] if self.is_balanced else self[word]
         elif self.subwords:
             rows = np.append(at, len(self) + self.subwords.rows([self.words[at]]).values)
             vector = inputs[rows].mean(axis=0)
         else:
             vector = inputs[at]
-        scores = (self.weights["output.weight"] @ vector).astype(float)
+        scores = (self.outputs @ vector).astype(float)
         if self.model_keys.get("negatives") and self.counts is not None:
             scores += self.model_keys["noise_exponent"] * np.log(self.counts.clip(min=1))
         odds = np.exp(scores - scores.max())

@@ -9,7 +9,8 @@ from w2v_torch.config.choices import our_models
 from w2v_torch.config.targets import dotted_name
 from w2v_torch.errors import W2VError
 from w2v_torch.inference.modules import copy_weights, evaluating, explained
-from w2v_torch.models import FastText, WordPredictor
+from w2v_torch.inference.trained_vectors import PLACES
+from w2v_torch.models import FastText, Positional, WordPredictor
 
 TABLES = ("input.weight", "output.weight")
 _WORDS = 1 << 14  # embedded at a time
@@ -23,11 +24,18 @@ def has_our_tables(module: Any) -> bool:
     return is_ours and type(module).embed in (WordPredictor.embed, FastText.embed)
 
 
-def name_of(module: Any) -> dict[str, str]:
+def name_of(module: Any) -> dict[str, Any]:
     """The keys that say which model it is."""
     ours = our_models()
     name = next((ours[base] for base in type(module).__mro__ if base in ours), "skipgram")
-    return {"name": name} if type(module) in ours else {"name": name, "class": dotted_name(module)}
+    keys: dict[str, Any] = {"name": name}
+    if type(module) not in ours:
+        keys["class"] = dotted_name(module)
+    if isinstance(module, Positional):
+        keys["window"] = len(module.places) // 2
+    if type(module) is Positional and not hasattr(module, "origin"):  # its inputs alone are weak
+        keys["vectors"] = "balanced"
+    return keys
 
 
 @torch.no_grad()
@@ -43,4 +51,5 @@ def embed_words(module: Any, ids: np.ndarray) -> np.ndarray:
 def stored_weights(module: Any) -> dict[str, np.ndarray]:
     """A user's names get a prefix, which keeps them apart from the checkpoint's own."""
     weights = copy_weights(module).items()
-    return {name if name in TABLES else f"module.{name}": array for name, array in weights}
+    ours = (*TABLES, PLACES) if isinstance(module, Positional) else TABLES
+    return {name if name in ours else f"module.{name}": array for name, array in weights}

@@ -34,6 +34,13 @@ class Tables(NamedTuple):
     rows: Any
 
 
+class Places(NamedTuple):
+    """Before a window is pooled, each input is multiplied by the weights of its place."""
+
+    weights: Any  # (2 * window, stride), from left to right
+    scales: Any  # of each place's steps
+
+
 class _Scratch(NamedTuple):
     ring: Array  # input vectors of the words near the window, then of the pooled windows
     entered: Array  # what each was when it entered
@@ -61,6 +68,7 @@ def train_windows(
     lr: float,
     decay: float,
     hot_shares: Array,
+    places: Places | None = None,
 ) -> float:
     """Update the tables in place and return the summed loss.
 
@@ -81,11 +89,13 @@ def train_windows(
     sources, scales = np.zeros(scored + 2 * window, np.int64), np.zeros(width, np.float32)
     # Numba compiles for each type, so loops over these tuples unroll and None drops its branches.
     shapes = ((0,) * parts, (0,) * (width // parts), (0,) * (stride // LANES), pooled or None)
+    if places is not None:
+        places = places._replace(weights=places.weights.reshape(-1))
     return float(
         _train(
             tables._replace(inputs=tables.inputs.reshape(-1), outputs=tables.outputs.reshape(-1)),
             _Scratch(ring, entered, as_scored, sources, errors, signs, scales, hot, merged),
-            targets.reshape(-1), left, right, hot_shares, *shapes,
+            targets.reshape(-1), left, right, hot_shares, places, *shapes,
             window, slots, np.float32(lr), np.float32(lr * decay),
         )
     )  # fmt: skip
@@ -94,7 +104,7 @@ def train_windows(
 @kernel
 def _train(
     tables: Tables, scratch: _Scratch, ids: Array, left: Array, right: Array, hot_shares: Array,
-    per_part: Any, per_target: Any, per_vector: Any, pooled: bool | None,
+    places: Places | None, per_part: Any, per_target: Any, per_vector: Any, pooled: bool | None,
     window: int, slots: int, lr: float, shrink: float,
 ) -> float:  # fmt: skip
     count, width, stride = len(left), len(per_part) * len(per_target), len(per_vector) * LANES
@@ -117,7 +127,8 @@ def _train(
                 continue
             _list_context(sources, scored, i, left[i], window, slots, stride)
             if pooled is not None:
-                _pool(scratch, scored, size, (slots + i - start) * stride, row)
+                slot = (slots + i - start) * stride
+                _pool(scratch, places, window - left[i], scored, size, slot, row)
                 size = 1
             for first in range(0, width, len(per_target)):
                 _score(scratch, outputs, (scored, size, first, width), i, per_target)
@@ -143,7 +154,9 @@ def _train(
                 stepped += size
             else:
                 _list_context(sources, scored, i, left[i], window, slots, stride)
-                _unpool(scratch, outputs, stepped, width, i, sources[scored : scored + size], row)
+                change = _change_of_mean(scratch, outputs, stepped, width, i, row)
+                context = sources[scored : scored + size]
+                _unpool(scratch, places, window - left[i], context, change, row)
                 _step_mean(scratch, outputs, stepped, width, i, ahead, row, shrink)
                 stepped += 1
 
@@ -208,11 +221,17 @@ def _list_context(
 
 
 @inline
-def _pool(scratch: _Scratch, at: int, size: int, slot: int, row: Any) -> None:
-    """Put the mean of `size` sources in their place."""
+def _pool(
+    scratch: _Scratch, places: Places | None, first_place: int, at: int, size: int, slot: int,
+    row: Any,
+) -> None:  # fmt: skip
+    """Replace `size` sources with their mean."""
     total = zeros(row)
     for j in range(at, at + size):
-        total = total + load(scratch.ring, row, scratch.sources[np.uint64(j)])
+        vector = load(scratch.ring, row, scratch.sources[np.uint64(j)])
+        if places is not None:
+            vector = vector * load(places.weights, row, (first_place + j - at) * len(row) * LANES)
+        total = total + vector
     store(scratch.ring, row, slot, total * (np.float32(1) / np.float32(size)))
     scratch.sources[at] = slot
 
@@ -280,17 +299,32 @@ def _step(
 
 
 @inline
-def _unpool(
-    scratch: _Scratch, outputs: _Outputs, at: int, width: int, i: int, sources: Array, row: Any
-) -> None:
-    """Give the whole of a mean's change to each of the sources that it was pooled from."""
+def _change_of_mean(
+    scratch: _Scratch, outputs: _Outputs, at: int, width: int, i: int, row: Any
+) -> Any:
     change = zeros(row)
     for k in range(width):
         [target] = _starts(outputs, i * width + k, (0,))
         error = scratch.errors[np.uint64(at * width + k)]
         change = change + load(outputs.table, row, target) * error
-    for source in sources:
-        add_to(scratch.ring, row, source, change)
+    return change
+
+
+@inline
+def _unpool(
+    scratch: _Scratch, places: Places | None, first_place: int, sources: Array, change: Any,
+    row: Any,
+) -> None:  # fmt: skip
+    """Give the whole of a mean's change to each of the sources that it was pooled from."""
+    for j, source in enumerate(sources):
+        if places is None:
+            add_to(scratch.ring, row, source, change)
+        else:
+            place = np.uint64(first_place + j)
+            at = np.int64(place) * len(row) * LANES
+            simd.step_factors(
+                scratch.ring, source, places.weights, at, change, places.scales[place]
+            )
 
 
 @inline

@@ -12,7 +12,7 @@ import torch
 import triton
 import triton.language as tl
 
-from w2v_torch.kernels.negative_sampling import Tables
+from w2v_torch.kernels.negative_sampling import Places, Tables
 
 CENTERS = 16
 MAX_TILE = 16_384  # floats of inputs that a program can keep in registers
@@ -63,6 +63,7 @@ def train_windows(
     decay: float,
     programs: int,
     tile: Tile,
+    places: Places | None = None,
 ) -> torch.Tensor:
     """Like the CPU's `train_windows`, with `programs * CENTERS` windows in flight."""
     targets, left, right = batch
@@ -70,7 +71,8 @@ def train_windows(
     extent = (positions * (left + right > 0)).max()  # the rest of the batch is padding
     losses = torch.empty(programs, dtype=torch.float32, device=left.device)
     stride = tables.inputs.shape[1]
-    kernel, arrays = step, [*tables, targets, left, right, extent, losses]
+    weights, scales = places or (None, None)  # Triton compiles the branches for None away
+    kernel, arrays = step, [*tables, targets, left, right, weights, scales, extent, losses]
     if tile.is_slice:
         kernel = sliced_step
         arrays.append(losses.new_empty(programs, 2, tile.near, stride))
@@ -86,6 +88,7 @@ def train_windows(
 def step(
     inputs: tl.tensor, outputs: tl.tensor, input_scales: tl.tensor, output_scales: tl.tensor,
     offsets: tl.tensor, rows: tl.tensor, targets: tl.tensor, lefts: tl.tensor, rights: tl.tensor,
+    places: tl.tensor | None, place_scales: tl.tensor | None,
     extent: tl.tensor, losses: tl.tensor,
     lr: tl.float32, shrink: tl.float32, width: tl.tensor, window: tl.tensor, stride: tl.tensor,
     POOLED: tl.constexpr, CENTERS: tl.constexpr, NEAR: tl.constexpr, COLUMNS: tl.constexpr,
@@ -97,9 +100,13 @@ def step(
     loss = tl.zeros((CENTERS,), tl.float32)
     for start in range(begin, tl.minimum(begin + share, count), CENTERS):
         center, near = start + tl.arange(0, CENTERS), start - window + tl.arange(0, NEAR)
-        sizes, context, decays = _windows(lefts, rights, center, near, count)
+        gaps = near[None, :] - center[:, None]  # (CENTERS, NEAR)
+        sizes, context, decays = _windows(lefts, rights, center, gaps, count)
         first, length = _bags(offsets, targets + near * width, context, decays)
-        vectors = _compose(inputs, rows, first, length, context, sizes, column, stride, POOLED)
+        words = _compose(inputs, rows, first, length, column, stride)
+        vectors = words
+        if POOLED:
+            vectors = _pool(words, context, sizes, places, gaps, window, column, stride)
 
         change = tl.zeros_like(vectors)
         for k in range(width):
@@ -114,7 +121,13 @@ def step(
             change, moved = _pull(error, target, vectors, change, POOLED)
             tl.atomic_add(place, (moved - shrink * target) * rate, mask, sem="relaxed")
 
-        changes = tl.dot(tl.trans(context), change) if POOLED else change
+        changes = change
+        if POOLED:
+            changes = _unpool(change, context, places, gaps, window, column, stride)
+        if places is not None:
+            _step_places(
+                places, place_scales, words, change, context, gaps, window, shrink, column, stride
+            )
         _scatter(inputs, input_scales, rows, first, length, changes, decays, shrink, column, stride)
     tl.store(losses + tl.program_id(0), tl.sum(loss))
 
@@ -123,6 +136,7 @@ def step(
 def sliced_step(
     inputs: tl.tensor, outputs: tl.tensor, input_scales: tl.tensor, output_scales: tl.tensor,
     offsets: tl.tensor, rows: tl.tensor, targets: tl.tensor, lefts: tl.tensor, rights: tl.tensor,
+    places: tl.tensor | None, place_scales: tl.tensor | None,
     extent: tl.tensor, losses: tl.tensor, scratch: tl.tensor,
     lr: tl.float32, shrink: tl.float32, width: tl.tensor, window: tl.tensor, stride: tl.tensor,
     POOLED: tl.constexpr, CENTERS: tl.constexpr, NEAR: tl.constexpr, COLUMNS: tl.constexpr,
@@ -140,11 +154,14 @@ def sliced_step(
     loss = tl.zeros((CENTERS,), tl.float32)
     for start in range(begin, tl.minimum(begin + share, count), CENTERS):
         center, near = start + tl.arange(0, CENTERS), start - window + tl.arange(0, NEAR)
-        sizes, context, decays = _windows(lefts, rights, center, near, count)
+        gaps = near[None, :] - center[:, None]  # (CENTERS, NEAR)
+        sizes, context, decays = _windows(lefts, rights, center, gaps, count)
         first, length = _bags(offsets, targets + near * width, context, decays)
         for x in range(0, stride, COLUMNS):
             column = x + tl.arange(0, COLUMNS)[None, :]
-            vectors = _compose(inputs, rows, first, length, context, sizes, column, stride, POOLED)
+            vectors = _compose(inputs, rows, first, length, column, stride)
+            if POOLED:
+                vectors = _pool(vectors, context, sizes, places, gaps, window, column, stride)
             tl.store(own_vectors + column, vectors, column < stride)
             tl.store(own_change + column, tl.zeros_like(vectors), column < stride)
         tl.debug_barrier()
@@ -177,7 +194,15 @@ def sliced_step(
         for x in range(0, stride, COLUMNS):
             column = x + tl.arange(0, COLUMNS)[None, :]
             change = tl.load(own_change + column, column < stride, 0.0)
-            changes = tl.dot(tl.trans(context), change) if POOLED else change
+            changes = change
+            if POOLED:
+                changes = _unpool(change, context, places, gaps, window, column, stride)
+            if places is not None:
+                words = _compose(inputs, rows, first, length, column, stride)
+                _step_places(
+                    places, place_scales, words, change, context, gaps, window, shrink, column,
+                    stride,
+                )  # fmt: skip
             _scatter(
                 inputs, input_scales, rows, first, length, changes, decays, shrink, column, stride
             )
@@ -187,14 +212,13 @@ def sliced_step(
 
 @triton.jit
 def _windows(
-    lefts: tl.tensor, rights: tl.tensor, center: tl.tensor, near: tl.tensor, count: tl.tensor
+    lefts: tl.tensor, rights: tl.tensor, center: tl.tensor, gaps: tl.tensor, count: tl.tensor
 ) -> tuple[tl.tensor, tl.tensor, tl.tensor]:
     """Each centre's number of context words, who they are, and which inputs are centres."""
     left = tl.load(lefts + center, center < count, 0)
     right = tl.load(rights + center, center < count, 0)
-    gap = near[None, :] - center[:, None]  # (CENTERS, NEAR)
-    context = ((gap >= -left[:, None]) & (gap <= right[:, None]) & (gap != 0)).to(tl.float32)
-    decays = tl.sum(((gap == 0) & (left + right > 0)[:, None]).to(tl.float32), 0)
+    context = ((gaps >= -left[:, None]) & (gaps <= right[:, None]) & (gaps != 0)).to(tl.float32)
+    decays = tl.sum(((gaps == 0) & (left + right > 0)[:, None]).to(tl.float32), 0)
     return left + right, context, decays
 
 
@@ -211,17 +235,74 @@ def _bags(
 
 @triton.jit
 def _compose(
-    inputs: tl.tensor, rows: tl.tensor, first: tl.tensor, length: tl.tensor, context: tl.tensor,
-    sizes: tl.tensor, column: tl.tensor, stride: tl.tensor, POOLED: tl.constexpr,
+    inputs: tl.tensor, rows: tl.tensor, first: tl.tensor, length: tl.tensor,
+    column: tl.tensor, stride: tl.tensor,
 ) -> tl.tensor:  # fmt: skip
-    """The vectors that meet the targets: one for each input, or for each window if pooled."""
+    """The vector of each word near the centres: the mean of its rows."""
     means = tl.zeros((first.shape[0], column.shape[1]), tl.float32)
     for r in range(tl.max(length)):
         row = tl.load(rows + first + r, r < length, 0).to(tl.int64)
         held = (r < length)[:, None] & (column < stride)
         means += tl.load(inputs + row[:, None] * stride + column, held, 0.0, cache_modifier=".cg")
-    means /= tl.maximum(length, 1)[:, None]
-    return tl.dot(context, means) / tl.maximum(sizes, 1)[:, None] if POOLED else means
+    return means / tl.maximum(length, 1)[:, None]
+
+
+@triton.jit
+def _in_place(
+    place: tl.tensor, context: tl.tensor, gaps: tl.tensor, window: tl.tensor
+) -> tl.tensor:
+    """`context`, with only the word in one place of each window."""
+    return tl.where(gaps == place - window + (place >= window), context, 0.0)
+
+
+@triton.jit
+def _pool(
+    words: tl.tensor, context: tl.tensor, sizes: tl.tensor, places: tl.tensor | None,
+    gaps: tl.tensor, window: tl.tensor, column: tl.tensor, stride: tl.tensor,
+) -> tl.tensor:  # fmt: skip
+    """The mean of each window's words, each times the weights of its place if there are any."""
+    if places is None:
+        total = tl.dot(context, words)
+    else:
+        total = tl.zeros((context.shape[0], words.shape[1]), tl.float32)
+        for place in range(2 * window):
+            home = places + place * stride + column
+            weights = tl.load(home, column < stride, 0.0, cache_modifier=".cg")
+            total += tl.dot(_in_place(place, context, gaps, window), words) * weights
+    return total / tl.maximum(sizes, 1)[:, None]
+
+
+@triton.jit
+def _unpool(
+    change: tl.tensor, context: tl.tensor, places: tl.tensor | None,
+    gaps: tl.tensor, window: tl.tensor, column: tl.tensor, stride: tl.tensor,
+) -> tl.tensor:  # fmt: skip
+    """Give the whole of a mean's change to each of the words that it was pooled from."""
+    if places is None:
+        changes = tl.dot(tl.trans(context), change)
+    else:
+        changes = tl.zeros((context.shape[1], change.shape[1]), tl.float32)
+        for place in range(2 * window):
+            home = places + place * stride + column
+            weights = tl.load(home, column < stride, 0.0, cache_modifier=".cg")
+            changes += tl.dot(tl.trans(_in_place(place, context, gaps, window)), change * weights)
+    return changes
+
+
+@triton.jit
+def _step_places(
+    places: tl.tensor, scales: tl.tensor, words: tl.tensor, change: tl.tensor, context: tl.tensor,
+    gaps: tl.tensor, window: tl.tensor, shrink: tl.tensor, column: tl.tensor, stride: tl.tensor,
+) -> None:  # fmt: skip
+    predictions = tl.sum(tl.max(context, 1))
+    tl.debug_barrier()  # `_unpool` must have read the weights
+    for place in range(2 * window):
+        home = places + place * stride + column
+        in_place = tl.dot(_in_place(place, context, gaps, window), words)
+        moved = tl.sum(in_place * change, 0, keep_dims=True)
+        decay = shrink * predictions * tl.load(home, column < stride, 0.0, cache_modifier=".cg")
+        scale = tl.load(scales + place)
+        tl.atomic_add(home, (moved - decay) * scale, column < stride, sem="relaxed")
 
 
 @triton.jit

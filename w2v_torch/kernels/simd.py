@@ -248,6 +248,25 @@ def pull(_: Any, vector: Any, scored: Any, tile: Any, changes: Any, array: Any, 
     return _emits(types.Tuple((vector, changes)), (vector, scored, tile, changes, array, at), emit)
 
 
+@intrinsic
+def step_factors(_: Any, array: Any, at: Any, other: Any, to: Any, tile: Any, rate: Any) -> Any:
+    """With a = `array[at:]` and b = `other[to:]`: `a += tile * b`, and `b += rate * tile * a`.
+
+    Operators would hold both rows beside the tile, for which there are too few registers.
+    """
+
+    def emit(builder: Any, array: Any, at: Any, other: Any, to: Any, tile: Any, rate: Any) -> None:
+        for k, change in enumerate(tile):
+            first = _pointer(builder, array, *at, _INT(k * LANES))
+            second = _pointer(builder, other, *to, _INT(k * LANES))
+            a, b = builder.load(first, align=4), builder.load(second, align=4)
+            builder.store(_multiply_add(builder, change, b, a), first, align=4)
+            gradient = builder.fmul(change, a, flags=["nsz"])
+            builder.store(_multiply_add(builder, gradient, rate[0], b), second, align=4)
+
+    return _emits(types.void, (array, at, other, to, tile, rate), emit)
+
+
 def _prefetcher(to_write: bool) -> Any:
     def emit(builder: Any, array: Any, starts: Any, shift: Any) -> None:
         for start in starts:

@@ -4,10 +4,11 @@ from w2v_torch.models.fasttext import FastText
 from w2v_torch.models.generative_maxent import GenerativeMaxent
 from w2v_torch.models.linear import LinearClassifier
 from w2v_torch.models.naive_bayes import BernoulliNB, MultinomialNB
+from w2v_torch.models.positional import Positional
 from w2v_torch.models.softmax_regression import SoftmaxRegression
 from w2v_torch.models.word2vec import CBOW, SkipGram, SkipGramSoftmax, WordPredictor
 
 __all__ = [
     "CBOW", "BernoulliNB", "FastText", "GenerativeMaxent", "LinearClassifier", "MultinomialNB",
-    "SkipGram", "SkipGramSoftmax", "SoftmaxRegression", "WordPredictor",
+    "Positional", "SkipGram", "SkipGramSoftmax", "SoftmaxRegression", "WordPredictor",
 ]  # fmt: skip

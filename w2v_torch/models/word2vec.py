@@ -59,6 +59,15 @@ class WordPredictor(nn.Module):
         is_noise = torch.arange(targets.shape[1], device=scores.device)[:, None] > 0
         return F.softplus(scores * (2 * is_noise - 1)).sum(1)
 
+    def _contrast_mean(
+        self, inputs: Tensor, present: Tensor, center: Tensor, noise: Tensor
+    ) -> Tensor:
+        """The loss of a window whose one input is the mean of those that are present."""
+        count = present.sum(1, keepdim=True)
+        mean = undivided_mean((inputs * present[..., None]).sum(1), count.clamp(min=1))
+        losses = self._contrast(mean[:, None], center, noise)
+        return (losses * (count > 0)).sum() / (count > 0).sum().clamp(min=1)
+
 
 class SkipGram(WordPredictor):
     """Each context word tells the centre word from noise.
@@ -80,10 +89,7 @@ class CBOW(WordPredictor):
 
     def forward(self, center: Tensor, context: Tensor, noise: Tensor) -> Tensor:
         context, present = self._context(context)
-        count = present.sum(1, keepdim=True)
-        mean = undivided_mean((self.embed(context) * present[..., None]).sum(1), count.clamp(min=1))
-        losses = self._contrast(mean[:, None], center, noise)
-        return (losses * (count > 0)).sum() / (count > 0).sum().clamp(min=1)
+        return self._contrast_mean(self.embed(context), present, center, noise)
 
 
 class SkipGramSoftmax(WordPredictor):

@@ -35,9 +35,9 @@ class Windows(NamedTuple):
     right: Any
 
 
-def default_subsample(corpus: Corpus) -> float:
+def default_subsample(corpus: Corpus, least: float = 1e-4) -> float:
     """Thin only words far commoner than the average one, and none in a toy corpus."""
-    return 0.0 if corpus.size < 10_000 else max(1e-4, 1 / int(np.count_nonzero(corpus.counts)))
+    return 0.0 if corpus.size < 10_000 else max(least, 1 / int(np.count_nonzero(corpus.counts)))
 
 
 def keep_chances(corpus: Corpus, subsample: float | None) -> np.ndarray:

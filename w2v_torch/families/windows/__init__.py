@@ -16,7 +16,7 @@ FULL_RATE_NEGATIVES, FULL_RATE_WINDOW = 20, 10  # beyond these, the default rate
 @dataclass(frozen=True, kw_only=True)
 class ModelKeys(VectorKeys):
     negatives: int = key(5, "noise words for each window", 1, 200)
-    vectors: Literal["input", "output", "sum"] = key("input", "which table a query sees")
+    vectors: Literal["input", "output", "sum", "balanced"] = key("input", "what a query sees")
     min_n: int = key(3, "shortest character n-gram", 1, 20)
     max_n: int | None = key(0, "longest character n-gram; 0: none; null: by data size", 0, 20)
     buckets: int = key(2_000_000, "hash buckets for character n-grams", 1, 2**31 - 1)
@@ -27,6 +27,11 @@ class ModelKeys(VectorKeys):
     @property
     def is_full_softmax(self) -> bool:
         return "negatives" not in self.takes
+
+    @property
+    def is_pooled(self) -> bool:
+        """Whether a window makes one prediction."""
+        return self.name in ("cbow", "positional")
 
     @property
     def noise_words(self) -> int:
@@ -50,7 +55,7 @@ class ModelKeys(VectorKeys):
         excess = max(1, self.noise_words / FULL_RATE_NEGATIVES) * max(
             1, self.window / FULL_RATE_WINDOW
         )
-        return math.sqrt(excess) if self.name == "cbow" else excess  # one prediction a window
+        return math.sqrt(excess) if self.is_pooled else excess
 
     def unused(self, settings: Settings) -> dict[str, str]:
         of_ngrams = ("model.min_n", "model.buckets") if self.max_n == 0 else ()

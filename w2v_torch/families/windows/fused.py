@@ -1,5 +1,7 @@
 """The fused steps: kernels that apply plain SGD to a module's own parameters, in place."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -8,9 +10,11 @@ import torch
 
 from w2v_torch.errors import W2VError
 from w2v_torch.families.windows.task import WindowTask
+from w2v_torch.inference.trained_vectors import PLACES
 from w2v_torch.kernels import negative_sampling
-from w2v_torch.kernels.negative_sampling import MERGE_EVERY, Tables
+from w2v_torch.kernels.negative_sampling import MERGE_EVERY, Places, Tables
 from w2v_torch.kernels.padding import pad_in_place
+from w2v_torch.kernels.simd import padded_zeros
 from w2v_torch.text.sampler import Windows
 from w2v_torch.training.step import KernelError, Step
 
@@ -23,13 +27,18 @@ class _WindowStep(Step):
     name = "fused"
 
     def __init__(self, task: WindowTask, in_flight: dict[str, float]) -> None:
+        """`in_flight` is how many windows step each table without seeing one another."""
         model, module = task.settings.model, task.module
         self.window, self.pooled = model.window, module.pooled
         self.decay = task.settings.optimizer.weight_decay or 0.0
-        tables = [pad_in_place(module.get_parameter(name)) for name in in_flight]
-        scales = [task.step_scales[name] * task.crowding(name, n) for name, n in in_flight.items()]
-        arrays = [torch.as_tensor(array, device=task.device) for array in (*scales, *module.bags)]
-        self.tables = Tables(*tables, *arrays)
+        tables, scales = {}, {}
+        for name, parameter in module.named_parameters():
+            tables[name] = pad_in_place(parameter)
+            crowded = task.step_scales[name] * task.crowding(name, in_flight[name])
+            scales[name] = torch.as_tensor(crowded, device=task.device)
+        self.places = Places(tables.pop(PLACES), scales.pop(PLACES)) if PLACES in tables else None
+        bags = [torch.as_tensor(array, device=task.device) for array in module.bags]
+        self.tables = Tables(*tables.values(), *scales.values(), *bags)
         # In skip-gram windows at the usual settings, so that a chunk takes about the same time.
         rows = len(module.bags.values) / len(task.corpus.words)
         self.cost = max(1, model.dim * (model.window * (1 + model.negatives) + 3 * rows) / 3_300)
@@ -47,17 +56,36 @@ class CpuWindowStep(_WindowStep):
             raise KernelError(f"over model.dim={LONGEST_ROW} the kernel takes minutes to compile")
         self.threads = int(np.clip(task.examples // (100 * MERGE_EVERY), 1, task.settings.threads))
         in_rings = (self.threads - 1) * 2 * task.settings.model.window + 1
-        super().__init__(task, {"input.weight": in_rings, "output.weight": 1})
+        super().__init__(task, {"input.weight": in_rings, "output.weight": 1, PLACES: 1})
         self.tables = Tables(*(tensor.numpy() for tensor in self.tables))
         self.chunk = task.units_for(32_768 / self.cost)
         unseen = MERGE_EVERY / 2  # of another thread's windows, since the merges are staggered
         shares = task.crowding("output.weight", self.threads, unseen)
         self.hot_shares = shares[: HOT_ROWS if self.threads > 1 else 0]
+        self.place_shares = np.ones(1, np.float32)
+        if self.places and self.threads > 1:
+            windows = self.chunk * task.examples_per_unit
+            self.place_shares = task.crowding(PLACES, self.threads, windows)
 
     def __call__(self, batch: Windows, units: int, lr: float) -> tuple[Any, Any]:
         options = (self.window, self.pooled, lr, self.decay, self.hot_shares)
-        loss = negative_sampling.train_windows(self.tables, batch, *options)
-        return loss, self._predictions(batch)
+        predictions = self._predictions(batch)
+        with self._own_places(lr * self.decay * predictions) as places:
+            loss = negative_sampling.train_windows(self.tables, batch, *options, places)
+        return loss, predictions
+
+    @contextmanager
+    def _own_places(self, shrink: float) -> Iterator[Places | None]:
+        """Every window writes to every place, so a thread trains a copy and merges it after."""
+        if self.places is None:
+            yield None
+            return
+        shared, scales = self.places.weights.numpy(), self.places.scales.numpy()
+        before, own = shared.copy(), padded_zeros(*shared.shape)
+        own[:] = before
+        yield Places(own, scales)
+        change = own - before + own * np.expm1(-shrink * scales)[:, None]
+        shared += change * self.place_shares[:, None]
 
 
 class CudaWindowStep(_WindowStep):
@@ -87,9 +115,10 @@ class CudaWindowStep(_WindowStep):
         self.programs = int(np.clip(task.examples / (4_000 * cuda.CENTERS), 1, MAX_PROGRAMS))
         windows = self.programs * cuda.CENTERS  # of whose targets one column is in flight
         columns = max(1, windows / (1 + model.negatives))
-        super().__init__(task, {"input.weight": windows, "output.weight": columns})
+        super().__init__(task, {"input.weight": windows, "output.weight": columns, PLACES: windows})
         self.chunk = task.units_for((1 << 21) / self.cost)
 
     def __call__(self, batch: Windows, units: int, lr: float) -> tuple[Any, Any]:
         options = (self.window, self.pooled, lr, self.decay, self.programs)
-        return self.train_windows(self.tables, batch, *options), self._predictions(batch)
+        loss = self.train_windows(self.tables, batch, *options, places=self.places)
+        return loss, self._predictions(batch)

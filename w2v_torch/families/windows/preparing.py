@@ -14,7 +14,10 @@ from w2v_torch.families.windows.task import WindowTask
 from w2v_torch.inference.modules import build_for_words
 from w2v_torch.inference.word_modules import has_our_tables
 from w2v_torch.limits import check_size
+from w2v_torch.text.sampler import default_subsample
 from w2v_torch.training.steps.optimizers import choose_gradients
+
+POSITIONAL_SUBSAMPLE = 3e-5  # its windows cost more, and it loses little with a fifth fewer
 
 
 def default_epochs(words: int, is_full_softmax: bool) -> int:
@@ -31,6 +34,9 @@ def prepare(settings: Settings, inputs: Inputs, device: torch.device) -> WindowT
     corpus = read_corpus(
         settings, inputs, known=start if inputs.earlier is None else inputs.earlier
     )
+    if settings.model.name == "positional" and settings.model.subsample is None:
+        subsample = default_subsample(corpus, POSITIONAL_SUBSAMPLE)
+        settings = settings.where("model", subsample=subsample)
     settings = with_subsample(settings, corpus)
     model = settings.model
     epochs = settings.trainer.epochs or default_epochs(corpus.size, model.is_full_softmax)

@@ -10,19 +10,24 @@ from torch import Tensor
 from w2v_torch.families.windows.fused import CpuWindowStep, CudaWindowStep
 from w2v_torch.families.windows.task import TYPICAL_SQUARE, WindowTask
 from w2v_torch.families.windows.warm_start import load_rows
+from w2v_torch.inference.balancing import lean_on_ngrams
+from w2v_torch.inference.trained_vectors import CENTERS, NGRAM_MAP, PLACES, combined
 from w2v_torch.inference.vectors import Vectors
 from w2v_torch.inference.word_modules import TABLES
-from w2v_torch.models import CBOW, FastText, SkipGram
+from w2v_torch.models import CBOW, FastText, Positional, SkipGram
 from w2v_torch.training.step import Step
 from w2v_torch.training.steps.optimizers import ADAPTIVE
 from w2v_torch.training.task import Loss
 
 # A word's repeats within a window all correct the same error, so only this many count in full.
 CONTEXT_REPEATS, NOISE_REPEATS = 10, 6
+PLACE_RATE = 0.005  # as a share of the words' rate, since every window steps every place
+PLACE_STIFFNESS = 0.2  # as a share of an input row's, at the same rate
 
 
 class TableTask(WindowTask):
     penalized = TABLES
+    frozen_centers: np.ndarray | None = None  # of balanced vectors, which new words would move
 
     def _describe_tables(self) -> tuple[dict[str, Any], ...]:
         hits, stiffness, scales = super()._describe_tables()  # of any that a subclass adds
@@ -30,6 +35,10 @@ class TableTask(WindowTask):
         ours = ((self._by_row(inputs), outputs), self._word_stiffness(), self._row_scales())
         for described, pair in zip((hits, stiffness, scales), ours, strict=True):
             described.update(zip(TABLES, pair, strict=True))
+        if isinstance(self.module, Positional):
+            hits[PLACES] = np.ones(len(self.module.places))
+            stiffness[PLACES] = stiffness["input.weight"] * PLACE_STIFFNESS * PLACE_RATE
+            scales[PLACES] = np.full(len(self.module.places), PLACE_RATE, np.float32)
         return hits, stiffness, scales
 
     def _by_row(self, by_word: np.ndarray) -> np.ndarray:
@@ -49,6 +58,8 @@ class TableTask(WindowTask):
     def start_from(self, start: Vectors) -> None:
         for name, rows in load_rows(self.module, start).items():
             self.step_scales[name][rows] *= not self.settings.freeze
+        if self.settings.freeze:
+            self.frozen_centers = start.weights.get(CENTERS)
         if start.counts is not None:
             self.counts = self.counts + np.pad(start.counts, (0, len(self.counts) - len(start)))
 
@@ -61,7 +72,7 @@ class TableTask(WindowTask):
         return loss._replace(penalty=(norms * (context >= 0).any(1)).sum() / 2)
 
     def fused_step(self) -> Step:
-        if type(self.module) not in (SkipGram, CBOW, FastText):
+        if type(self.module) not in (SkipGram, CBOW, FastText, Positional):
             return super().fused_step()
         return CpuWindowStep(self) if self.device.type == "cpu" else CudaWindowStep(self)
 
@@ -88,4 +99,17 @@ class TableTask(WindowTask):
         if side == "input":
             return inputs
         outputs = self.module.output.weight.detach()[words].cpu().numpy()
-        return np.asarray(outputs if side == "output" else inputs + outputs)
+        if isinstance(self.module, Positional):
+            outputs = outputs * self.module.places.detach().mean(0).cpu().numpy()
+        if side == "balanced":
+            own_rows = self.module.input.weight.detach()[words].cpu().numpy()
+            inputs = lean_on_ngrams(inputs, own_rows, self.module.bags.lengths[words])
+        return combined(side, inputs, outputs)
+
+    def result(self) -> Vectors:
+        vectors = super().result()
+        if self.frozen_centers is not None:
+            vectors.weights[CENTERS] = self.frozen_centers
+            vectors.weights.pop(NGRAM_MAP, None)
+            vectors = vectors.using(self.model.vectors)
+        return vectors

@@ -48,8 +48,9 @@ class WindowTask(Task):
     ) -> None:
         model = self.model = settings.model
         self.settings, self.corpus, self.device = settings, corpus, device
-        # With subwords the inputs take most of the time, and reuse would only cost quality.
-        noise = (model.noise_words, model.noise_exponent, 1 if model.max_n else NOISE_USES)
+        # In skip-gram with subwords the inputs take most of the time, so reuse only costs quality.
+        uses = 1 if model.max_n and not model.is_pooled else NOISE_USES
+        noise = (model.noise_words, model.noise_exponent, uses)
         sampling = Sampling(model.window, model.shrink_window, model.subsample, *noise)
         self.sampler = Sampler(corpus, sampling)
         self.source = self.sampler if device.type == "cpu" else DeviceSampler(self.sampler, device)
@@ -96,7 +97,7 @@ class WindowTask(Task):
     def _describe_tables(self) -> tuple[dict[str, Any], ...]:
         """Any table with a row for each word may hold inputs or outputs, so it counts as both."""
         (inputs, outputs), (of_input, of_output) = self._word_hits(), self._word_stiffness()
-        hits = inputs * of_input / of_output + outputs
+        hits = inputs * of_input / (of_output or 1) + outputs
         tables = [
             name
             for name, parameter in self.module.named_parameters()

@@ -1,13 +1,15 @@
 """`init=RUN`: begin from earlier vectors, whose words keep their ids."""
 
 import logging
+from typing import Any
 
 import numpy as np
 
 from w2v_torch.config import Settings
 from w2v_torch.errors import W2VError
+from w2v_torch.inference.trained_vectors import PLACES, TrainedVectors
 from w2v_torch.inference.vectors import Vectors
-from w2v_torch.models import WordPredictor
+from w2v_torch.models import Positional, WordPredictor
 from w2v_torch.text.corpus import Corpus
 
 log = logging.getLogger(__name__)
@@ -15,11 +17,20 @@ log = logging.getLogger(__name__)
 
 def inherit(settings: Settings, start: Vectors) -> Settings:
     """Take from the vectors each setting that the user left unsaid."""
-    model, fixed = settings.model, {"dim": start.dim}
+    model = settings.model
+    fixed: dict[str, Any] = {"dim": start.dim}
     if start.subwords and "buckets" in model.takes:
         fixed |= {name: getattr(start.subwords, name) for name in ("min_n", "max_n", "buckets")}
+    if PLACES in start.weights and model.name == "positional":
+        fixed["window"] = len(start.weights[PLACES]) // 2
     if settings.freeze:
         fixed["vectors"] = start.model_keys.get("vectors", "input")
+        has_ngrams = start.subwords and start.subwords.max_n
+        if fixed["vectors"] == "balanced" and has_ngrams and "buckets" not in model.takes:
+            raise W2VError(
+                f"freeze=true cannot keep the vectors of init={settings.init} without their "
+                "character n-grams; use model=positional or model=fasttext"
+            )
     for name, value in fixed.items():
         if f"model.{name}" in settings.given and getattr(model, name) != value:
             raise W2VError(
@@ -47,6 +58,11 @@ def load_rows(module: WordPredictor, start: Vectors) -> dict[str, np.ndarray]:
     loaded = {"input.weight": np.unique(bags.values[: bags.offsets[old]])}
     if "output.weight" in start.weights:
         outputs[:old], loaded["output.weight"] = start.weights["output.weight"], np.arange(old)
+    if isinstance(module, Positional) and "output.weight" in loaded:
+        module.places.detach().numpy()[:] = start.weights.get(PLACES, 1)
+        loaded[PLACES] = np.arange(len(module.places))
+    elif isinstance(start, TrainedVectors):  # with no places of its own, it takes their mean
+        outputs[:old] = start.outputs
     if subwords and start.subwords:
         _, ours, theirs = np.intersect1d(subwords.used, start.subwords.used, True, True)
         inputs[len(outputs) + ours] = start.weights["input.weight"][old + theirs]
