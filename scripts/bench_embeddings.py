@@ -24,7 +24,7 @@ AS_FASTTEXT = (
     "model=fasttext optimizer.lr=0.05 model.subsample=1e-4 model.negatives=5 trainer.epochs=5"
 )
 WIDE = "model.dim=300 model.negatives=15 trainer.epochs=1"
-TRAINED = ("skipgram", "cbow", "fasttext", "skipgram_softmax")
+TRAINED = ("skipgram", "cbow", "fasttext", "positional", "skipgram_softmax")
 COUNTED = ("ppmi_svd", "cooccurrence", "topics")
 
 # Each job: its peer with that peer's options, then our runs. A leading number is of ranks.
@@ -49,6 +49,11 @@ JOBS = {
     "fasttext": (
         ("fasttext_subwords", {}),
         {"fastText's settings": AS_FASTTEXT, "our defaults": "model=fasttext"},
+    ),
+    "positional": (("fasttext_subwords", {}), {"our defaults": "model=positional"}),
+    "positional_words": (
+        ("gensim_word2vec", {"sg": 0}),
+        {"no subwords": "model=positional model.max_n=0"},
     ),
     "lsa": (("gensim_lsi", {}), {"our defaults": "model=lsa"}),
     "counts": (None, {name: f"model={name}" for name in COUNTED}),

@@ -9,7 +9,7 @@ negatives: 10
 subsample: null
 noise_exponent: 0.5
 vectors: balanced
-min_n: 5
+min_n: null
 max_n: 5
 buckets: 2000000
 rates: {sgd: 0.15, adagrad: 0.1, adam: 0.01, adamw: 0.01}

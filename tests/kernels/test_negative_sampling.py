@@ -73,12 +73,12 @@ def test_a_batch_moves_the_weights_as_autograd_does(
 
 
 @pytest.mark.parametrize(("kernel", "device"), KERNELS[1:])
-@pytest.mark.parametrize("model", ["skipgram", "positional"])
-def test_rows_taken_in_slices_decay_as_autograd_does(kernel, device, model):
+@pytest.mark.parametrize(("model", "dim"), [("skipgram", 600), ("positional", 70)])
+def test_rows_taken_in_slices_decay_as_autograd_does(kernel, device, model, dim):
     assert_agree(
         kernel, device, lambda task: task.sampler.draw(np.array([3]), 5),
         1e-4, topical(30)[0], 0.015,
-        model=model, dim=600, negatives=2, window=10, weight_decay=0.5,
+        model=model, dim=dim, negatives=2, window=10, weight_decay=0.5,
     )  # fmt: skip
 
 

@@ -6,7 +6,7 @@ import torch
 from torch.nn import functional as F
 
 import w2v_torch as w2v
-from tests.support import TOPICS, TORCHRUN, purity, python, stop_at, topical, write_lines
+from tests.support import TOPICS, TORCHRUN, make_task, purity, python, stop_at, topical, write_lines
 from w2v_torch.models import Positional
 
 SMALL = {"model": "positional", "dim": 7, "negatives": 5, "threads": 1, "device": "cpu"}
@@ -46,8 +46,9 @@ def test_it_learns_an_order_that_a_bag_of_words_cannot_see():
     options = SMALL | {"window": 1, "subsample": 0, "epochs": 60}
     module = w2v.train(texts, **options).module
     a, b, x, y = (torch.tensor([module.origin.words.index(word)]) for word in "abxy")
-    assert module(x, torch.stack([a, b], 1), y[None]) < 0.7
-    assert module(x, torch.stack([b, a], 1), y[None]) > 2 * np.log(2)
+    as_written = module(x, torch.stack([a, b], 1), y[None])
+    swapped = module(x, torch.stack([b, a], 1), y[None])
+    assert as_written < swapped / 2
 
 
 def test_balanced_vectors_add_the_centred_unit_input_and_output(trained):
@@ -93,6 +94,12 @@ def test_fasttext_and_gensim_give_the_same_vectors_from_an_export(trained):
     native = fasttext.load_model("ours.bin")  # some builds scale a vector to length 1
     theirs = np.array([native.get_word_vector(word) for word in words])
     np.testing.assert_allclose(unit(theirs), unit(trained[words]), atol=1e-5)
+
+
+@pytest.mark.parametrize(("small", "max_n", "min_n"), [(10**6, 5, 3), (10, 5, 5), (10, 4, 4)])
+def test_the_shortest_ngram_follows_the_size_of_the_corpus(small, max_n, min_n, monkeypatch):
+    monkeypatch.setattr("w2v_torch.families.windows.preparing.SMALL_CORPUS", small)
+    assert make_task(topical(30)[0], max_n=max_n, **SMALL).module.subwords.min_n == min_n
 
 
 def test_without_ngrams_a_bin_file_is_word2vecs():

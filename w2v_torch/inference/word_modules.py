@@ -9,7 +9,6 @@ from w2v_torch.config.choices import our_models
 from w2v_torch.config.targets import dotted_name
 from w2v_torch.errors import W2VError
 from w2v_torch.inference.modules import copy_weights, evaluating, explained
-from w2v_torch.inference.trained_vectors import PLACES
 from w2v_torch.models import FastText, Positional, WordPredictor
 
 TABLES = ("input.weight", "output.weight")
@@ -51,5 +50,5 @@ def embed_words(module: Any, ids: np.ndarray) -> np.ndarray:
 def stored_weights(module: Any) -> dict[str, np.ndarray]:
     """A user's names get a prefix, which keeps them apart from the checkpoint's own."""
     weights = copy_weights(module).items()
-    ours = (*TABLES, PLACES) if isinstance(module, Positional) else TABLES
+    ours = (*TABLES, "places") if isinstance(module, Positional) else TABLES
     return {name if name in ours else f"module.{name}": array for name, array in weights}

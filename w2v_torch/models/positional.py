@@ -25,7 +25,7 @@ class Positional(FastText):
         sparse: bool = False,
         subwords: Subwords | None = None,
         window: int = 10,
-        min_n: int = 5,
+        min_n: int = 3,
         max_n: int = 5,
         buckets: int = 2_000_000,
     ) -> None:

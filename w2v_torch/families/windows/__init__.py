@@ -17,7 +17,7 @@ FULL_RATE_NEGATIVES, FULL_RATE_WINDOW = 20, 10  # beyond these, the default rate
 class ModelKeys(VectorKeys):
     negatives: int = key(5, "noise words for each window", 1, 200)
     vectors: Literal["input", "output", "sum", "balanced"] = key("input", "what a query sees")
-    min_n: int = key(3, "shortest character n-gram", 1, 20)
+    min_n: int | None = key(3, "shortest character n-gram; null: by data size", 1, 20)
     max_n: int | None = key(0, "longest character n-gram; 0: none; null: by data size", 0, 20)
     buckets: int = key(2_000_000, "hash buckets for character n-grams", 1, 2**31 - 1)
 
@@ -38,10 +38,10 @@ class ModelKeys(VectorKeys):
         return 0 if self.is_full_softmax else self.negatives
 
     def settle(self, settings: Settings) -> Settings:
-        if self.max_n and self.max_n < self.min_n:
+        if self.max_n and self.min_n and self.max_n < self.min_n:
             raise W2VError(f"model.max_n={self.max_n} is under model.min_n={self.min_n}")
         if self.max_n is None:
-            settings = settings.where("model", max_n=max(6, self.min_n))
+            settings = settings.where("model", max_n=max(6, self.min_n or 0))
         if self.is_own and "model.vectors" not in settings.given:  # which is what `embed` gives
             settings = settings.where("model", vectors="input")
         optimizer = settings.optimizer

@@ -14,10 +14,12 @@ from w2v_torch.families.windows.task import WindowTask
 from w2v_torch.inference.modules import build_for_words
 from w2v_torch.inference.word_modules import has_our_tables
 from w2v_torch.limits import check_size
+from w2v_torch.text.corpus import Corpus
 from w2v_torch.text.sampler import default_subsample
 from w2v_torch.training.steps.optimizers import choose_gradients
 
-POSITIONAL_SUBSAMPLE = 3e-5  # its windows cost more, and it loses little with a fifth fewer
+POSITIONAL_SUBSAMPLE = 3e-5  # its windows cost more, and it loses little with fewer of them
+SMALL_CORPUS = 5_000_000  # tokens; with more, short n-grams cost much time and add little
 
 
 def default_epochs(words: int, is_full_softmax: bool) -> int:
@@ -27,6 +29,19 @@ def default_epochs(words: int, is_full_softmax: bool) -> int:
     return 300 if words < 2_000 else int(np.clip(6 * (2e7 / words) ** 0.31, 5, 60))
 
 
+def with_defaults(settings: Settings, corpus: Corpus) -> Settings:
+    """Fill in the keys that the user left to the corpus."""
+    model = settings.model
+    if model.name == "positional" and model.subsample is None:
+        subsample = default_subsample(corpus, POSITIONAL_SUBSAMPLE)
+        settings = settings.where("model", subsample=subsample)
+    if model.min_n is None:
+        shortest = 3 if corpus.size < SMALL_CORPUS else 5
+        settings = settings.where("model", min_n=min(shortest, model.max_n or shortest))
+    epochs = settings.trainer.epochs or default_epochs(corpus.size, model.is_full_softmax)
+    return with_subsample(settings, corpus).where("trainer", epochs=epochs)
+
+
 def prepare(settings: Settings, inputs: Inputs, device: torch.device) -> WindowTask:
     start = given_vectors("init", settings.init, settings, inputs)
     if start is not None:
@@ -34,13 +49,8 @@ def prepare(settings: Settings, inputs: Inputs, device: torch.device) -> WindowT
     corpus = read_corpus(
         settings, inputs, known=start if inputs.earlier is None else inputs.earlier
     )
-    if settings.model.name == "positional" and settings.model.subsample is None:
-        subsample = default_subsample(corpus, POSITIONAL_SUBSAMPLE)
-        settings = settings.where("model", subsample=subsample)
-    settings = with_subsample(settings, corpus)
+    settings = with_defaults(settings, corpus)
     model = settings.model
-    epochs = settings.trainer.epochs or default_epochs(corpus.size, model.is_full_softmax)
-    settings = settings.where("trainer", epochs=epochs)
 
     check_size(len(corpus.words), model.dim, "model.dim")
     module = build_for_words(model.definition, corpus.words, model.to_dict(), settings.seed)
