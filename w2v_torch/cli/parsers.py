@@ -9,7 +9,7 @@ from w2v_torch.errors import W2VError
 
 READING_OPTIONS = ("text_column", "label_column", "pair_column", "label_separator", "delimiter")
 _MEASURES = ["cosine", "dot", "jaccard", "dice", "js"]
-_SIDES = ["input", "output", "sum"]
+_SIDES = ["input", "output", "sum", "balanced"]
 
 Add = Callable[..., Any]  # a parser's `add_argument`
 

@@ -62,7 +62,7 @@ class Result(ABC):
         """Write what else TensorBoard can show of it."""
 
     def using(self, side: str) -> Any:
-        """The same model, answering with its `input`, `output` or `sum` vectors."""
+        """The same model, answering with its `input`, `output`, `sum` or `balanced` vectors."""
         raise W2VError("only trained word vectors have a choice of input, output or sum vectors")
 
     def answers(self, texts: Any, k: int | None, explain: bool) -> Iterator[dict[str, Any]]:

@@ -216,7 +216,9 @@ def _embedders(settings: Settings, inputs: Inputs, device: torch.device) -> dict
     if (
         vectors := given_vectors("embeddings", settings.model.embeddings, settings, inputs)
     ) is not None:
-        needed = {"input.weight": vectors.weights["input.weight"]} if vectors.subwords else {}
+        needed = {}
+        if vectors.subwords:
+            needed["input.weight"] = np.vstack([vectors.vectors, vectors.ngram_vectors])
         parts = (vectors.counts, vectors.tokenizer, vectors.subwords, needed)
         embedders["embeddings"] = Vectors(vectors.words, vectors.vectors, *parts)
     if settings.model.encoder:
