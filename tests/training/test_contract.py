@@ -64,7 +64,7 @@ def test_every_language_model_beats_chance(model, optimizer, device):
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("backend", ["fused", "autograd"])
-@pytest.mark.parametrize("model", ["skipgram", "cbow", "fasttext"])
+@pytest.mark.parametrize("model", ["skipgram", "cbow", "fasttext", "positional"])
 def test_a_tiny_vocabulary_in_which_one_item_is_half_the_text_is_stable(model, backend, device):
     lines = 40_000 if backend == "fused" or device == "cuda" else 2_000
     texts = [text.replace(" ", " hub ") for text in topical(lines, length=6)[0]]

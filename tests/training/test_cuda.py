@@ -11,7 +11,7 @@ from w2v_torch.training.steps.autograd import AutogradStep
 pytestmark = pytest.mark.gpu
 
 
-@pytest.mark.parametrize("model", ["skipgram", "cbow", "fasttext"])
+@pytest.mark.parametrize("model", ["skipgram", "cbow", "fasttext", "positional"])
 def test_the_card_reaches_the_quality_of_the_cpu_on_real_text(model):
     def quality(device):
         scores = w2v.evaluate(w2v.train(model=model, device=device, epochs=5))

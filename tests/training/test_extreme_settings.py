@@ -17,7 +17,7 @@ def zipf_line(length):
     return [" ".join(rng.choice(words, length, p=shares / shares.sum()))]
 
 
-@pytest.mark.parametrize("model", ["skipgram", "cbow", "fasttext"])
+@pytest.mark.parametrize("model", ["skipgram", "cbow", "fasttext", "positional"])
 @pytest.mark.parametrize(
     "options",
     [{"negatives": 200}, {"negatives": 200, **CROWDED}, {"window": 1000, **CROWDED}],
