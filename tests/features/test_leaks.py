@@ -10,6 +10,7 @@ from safetensors.numpy import load_file
 
 import w2v_torch as w2v
 from tests.support import topical, write_lines
+from w2v_torch.features.splits import number_groups
 
 SECRET = "zofia kowalczyk, card 4111111111111111"
 
@@ -30,6 +31,13 @@ def test_rows_of_one_group_stay_together():
     keys = {"label_column": "label", "model": "multinomial_nb"}
     assert w2v.train(frame, **keys).validation["accuracy"] > 0.95
     assert w2v.train(frame, group_column="author", **keys).validation["accuracy"] < 0.7
+
+
+def test_a_text_in_many_groups_neither_chains_them_nor_is_split():
+    keys = np.array([1, 2, 0, 3, 4, 0, 5, 5, 6, 1])
+    groups = number_groups(keys, ["a", "a", "a", "b", "b", "b", "c", "c", "", ""])
+    members = sorted(np.flatnonzero(groups == group).tolist() for group in set(groups))
+    assert members == [[0, 1, 9], [2, 5], [3, 4], [6, 7], [8]]
 
 
 def test_one_text_that_is_half_the_rows_is_not_held_out():

@@ -16,17 +16,21 @@ def row_keys(tokens: Tokens, rows: int) -> np.ndarray:
 
 
 def number_groups(keys: np.ndarray, groups: list[Any] | None = None) -> np.ndarray:
-    """Each row's group, numbered in order of appearance. A shared key joins two given groups."""
+    """Each row's group: the one that is given, or else that of all the rows with its key.
+
+    Texts that stand in several given groups leave them, and form one of their own. To join those
+    groups instead would let a "thank you" chain nearly all of them together.
+    """
     _, first, numbers = np.unique(keys, return_index=True, return_inverse=True)
     numbers = first.argsort().argsort()[numbers]
     if groups is None:
         return np.asarray(numbers)
-    from scipy.sparse import coo_array, csgraph
-
     rows = np.flatnonzero([bool(group) for group in groups])
     given = np.unique([groups[at] for at in rows], return_inverse=True)[1] + len(first)
-    links = coo_array((np.ones(len(rows)), (numbers[rows], given)), (len(first) + len(rows),) * 2)
-    return np.unique(csgraph.connected_components(links)[1][numbers], return_inverse=True)[1]
+    of_text = np.arange(len(first))
+    of_text[numbers[rows]] = given
+    of_text[numbers[rows][of_text[numbers[rows]] != given]] = -1
+    return np.unique(of_text[numbers], return_inverse=True)[1]
 
 
 def hold_out(groups: np.ndarray, seed: int, most: int = MAX_VALIDATION) -> np.ndarray:

@@ -22,6 +22,7 @@ NOISE_PENALTY = 0.6  # of the pilots that judge each row's label
 FITTED_ROWS = 5_000  # of a fold, for its temperature
 LEAST_ROWS = 20  # a label; with fewer, a right label too may look random to pilots
 LEAST_NOISE = 0.1  # a smaller share of wrong labels does little harm, and is hard to tell from none
+MOST_NOISE = 0.65  # a larger one is also what labels look like when pilots cannot learn them
 
 
 def pilot_epochs(settings: Settings) -> int:
@@ -60,7 +61,8 @@ def choose_penalty(data: LabelledData, settings: Settings) -> tuple[float, float
         f"chose the penalty {PENALTIES[best]:g} / rows as optimizer.weight_decay, by the loss on "
         f"{len(shares):,} held-out rows ({tried})"
     )
-    is_clear = noises[best] >= LEAST_NOISE and len(data.groups) >= LEAST_ROWS * len(data.names)
+    has_rows = len(data.groups) >= LEAST_ROWS * len(data.names)
+    is_clear = has_rows and LEAST_NOISE <= noises[best] <= MOST_NOISE
     return PENALTIES[best], noises[best] if is_clear else 0.0
 
 
