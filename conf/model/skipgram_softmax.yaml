@@ -1,10 +1,12 @@
-# Skip-gram with the exact softmax over the vocabulary, on every pair in every window.
+# Skip-gram with the exact softmax over the vocabulary, trained from the co-occurrence counts.
 name: skipgram_softmax
-family: windows
+family: full_softmax
 _target_: w2v_torch.models.SkipGramSoftmax
 dim: 100
-window: 5
+window: 3
 shrink_window: false
-subsample: 0.0
-vectors: input
-rates: {adam: 0.01, adamw: 0.01, adagrad: 0.2, sgd: 0.025}
+subsample: null
+vectors: sum
+from_counts: null
+frequency_bias: null
+rates: {adam: 0.1, adamw: 0.1, adagrad: 0.2, sgd: 0.025}

@@ -45,14 +45,19 @@ def count_documents(ids: np.ndarray, words: int) -> Any:
 
 def count_contexts(corpus: Corpus, sampling: Sampling, seed: int, threads: int) -> Any:
     """(words, contexts), from the windows that the neural models would train on."""
-    sampler, size = Sampler(corpus, sampling, hold_out=False), len(corpus.words)
+    return count_windows(Sampler(corpus, sampling, hold_out=False), seed, threads)
+
+
+def count_windows(sampler: Sampler, seed: int, threads: int) -> Any:
+    """(words, contexts), from one epoch of a sampler, without the windows that it holds out."""
+    size = len(sampler.keep)
 
     def count(spans: np.ndarray) -> Any:
         targets, left, right = sampler.draw(spans, seed)
         parts = _count_contexts(targets[:, 0].copy(), left, right, size)
         return scipy.sparse.csr_array(parts, (size, size))
 
-    slabs = max(-(-len(corpus.ids) * sampling.window // (5 * _SLAB)), 1)
+    slabs = max(-(-len(sampler.ids) * sampler.sampling.window // (5 * _SLAB)), 1)
     return sum(map_ahead(count, np.array_split(np.arange(sampler.spans), slabs), threads))
 
 
