@@ -27,7 +27,9 @@ def train_and_load(*data, model, optimizer, **keywords):
     return trained, w2v.load("run")
 
 
-@pytest.mark.parametrize(("model", "optimizer", "device"), on_devices("windows counting"))
+@pytest.mark.parametrize(
+    ("model", "optimizer", "device"), on_devices("windows full_softmax counting")
+)
 def test_every_embedding_learns_the_topics(model, optimizer, device):
     sized = {"dim": 12} if "dim" in preset("model", model) else {}
     trained, loaded = train_and_load(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from w2v_torch.errors import W2VError
+from w2v_torch.inference.predictions import context_bias
 from w2v_torch.inference.result import check_k
 from w2v_torch.inference.search import best
 from w2v_torch.inference.vectors import Ranking, Vectors, read_only
@@ -39,8 +40,7 @@ class TrainedVectors(Vectors):
         else:
             vector = inputs[at]
         scores = (self.weights["output.weight"] @ vector).astype(float)
-        if self.model_keys.get("negatives") and self.counts is not None:
-            scores += self.model_keys["noise_exponent"] * np.log(self.counts.clip(min=1))
+        scores += context_bias(self)
         odds = np.exp(scores - scores.max())
         return np.asarray(odds / odds.sum())
 

@@ -87,10 +87,19 @@ class CBOW(WordPredictor):
 
 
 class SkipGramSoftmax(WordPredictor):
-    """The exact objective: P(context | center) = exp(v'_context · v_center) / Z(center)."""
+    """The exact objective: P(context | center) = exp(v'_context · v_center) / Z(center).
+
+    `bias` is added to each context's score. It is never trained, and is zero unless it is filled.
+    """
+
+    bias: Tensor
+
+    def __init__(self, vocabulary_size: int, dim: int = 100, sparse: bool = False) -> None:
+        super().__init__(vocabulary_size, dim, sparse)
+        self.register_buffer("bias", torch.zeros(vocabulary_size))
 
     def forward(self, center: Tensor, context: Tensor, noise: Tensor | None = None) -> Tensor:
         context, present = self._context(context)
-        log_probabilities = (self.embed(center) @ self.output.weight.T).log_softmax(-1)
-        losses = -log_probabilities.gather(1, context)
+        scores = F.linear(self.embed(center), self.output.weight, self.bias)
+        losses = -scores.log_softmax(-1).gather(1, context)
         return (losses * present).sum() / present.sum().clamp(min=1)

@@ -19,6 +19,8 @@ def from_version_1(kind: str, values: dict[str, Any], arrays: dict[str, np.ndarr
         if values["encoder"]:  # it took the mean of the pieces, whatever the model's own files said
             values["encoder"] = {"name": values["encoder"], "revision": None, "rules": {}}
     if kind == "vectors" and "output.weight" in arrays:
+        if values["settings"].get("model", {}).get("name") == "skipgram_softmax":
+            arrays["module.bias"] = np.zeros(len(values["words"]), np.float32)
         return "trained_vectors"
     if kind == "vectors" and "topic_words" in arrays:
         return "topics"
