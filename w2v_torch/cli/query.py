@@ -1,19 +1,34 @@
-"""The verbs that ask one thing of a model: `neighbors`, `analogy`, `top`, `export` and `plot`."""
+"""The verbs that ask one thing of a model: `neighbors`, `recommend`, `analogy` and the like."""
 
+import logging
 from argparse import Namespace
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from w2v_torch.errors import UnknownWordError, W2VError, printable
 from w2v_torch.inference.loading import load, model_file
 from w2v_torch.inference.vectors import Ranking, Vectors
+from w2v_torch.reading import files
+
+log = logging.getLogger(__name__)
 
 
 def load_vectors(arguments: Namespace) -> Vectors:
     model = load(arguments.run, arguments.encoding or "utf-8")
     if not isinstance(model, Vectors):
         raise W2VError(f"{arguments.run} holds a {type(model).__name__}, not word vectors")
-    return model.using(arguments.vectors) if arguments.vectors else model
+    side = getattr(arguments, "vectors", None)
+    return model.using(side) if side else model
+
+
+def _candidates(arguments: Namespace) -> dict[str, Any]:
+    among = None
+    if arguments.among is not None:
+        paths, encoding = files.find_files(arguments.among), arguments.encoding or "utf-8"
+        texts = ["".join(files.read_text(path, encoding)) for path in paths]
+        among = [line.strip() for text in texts for line in text.split("\n") if line.strip()]
+    return {"among": among, "min_count": arguments.min_count}
 
 
 def _print(title: str | None, ranking: Ranking) -> None:
@@ -29,7 +44,7 @@ def neighbors(arguments: Namespace) -> None:
     """An unknown word is reported once the others have been answered."""
     vectors, unknown = load_vectors(arguments), []
     queries = [arguments.words] if arguments.sum else [[word] for word in arguments.words]
-    options = {"k": arguments.k, "measure": arguments.measure}
+    options = {"k": arguments.k, "measure": arguments.measure} | _candidates(arguments)
     for words in queries:
         try:
             ranking = vectors.most_similar(words, arguments.minus, **options)
@@ -38,6 +53,15 @@ def neighbors(arguments: Namespace) -> None:
             unknown.append(str(error))
     if unknown:
         raise W2VError("; ".join(dict.fromkeys(unknown)))
+
+
+def recommend(arguments: Namespace) -> None:
+    vectors = load_vectors(arguments)
+    ranking = vectors.recommend(arguments.items, arguments.k, **_candidates(arguments))
+    if unknown := [item for item in arguments.items if item not in vectors]:
+        rest = ", so these are the most popular" if unknown == arguments.items else ""
+        log.warning(f"passed over unknown items{rest}: {', '.join(map(printable, unknown))}")
+    _print(None, ranking)
 
 
 def analogy(arguments: Namespace) -> None:

@@ -2,7 +2,9 @@
 
 from typing import Any
 
-_QUALITIES = ("spearman", "accuracy", "macro_f1", "micro_f1")
+HELD_OUT_BASKETS = "held-out baskets"
+_QUALITIES = ("spearman", "accuracy", "macro_f1", "micro_f1", "hit_rate_at_10")
+_BASELINES = ("popularity_hit_rate_at_10",)
 _LOSSES = ("log_loss", "perplexity", "calibration_error")
 
 
@@ -10,7 +12,7 @@ def describe(scores: dict[str, Any]) -> str:
     parts = [
         f"{name.replace('_', ' ')} {'not defined' if value is None else f'{value:.3f}'}"
         for name, value in scores.items()
-        if name in _QUALITIES + _LOSSES
+        if name in _QUALITIES + _BASELINES + _LOSSES
     ]
     covered = f"{scores['covered']:,} of " if "covered" in scores else ""
     return f"{', '.join(parts)} on {covered}{scores['rows']:,} rows"
@@ -20,6 +22,7 @@ def as_figures(test_set: str, scores: dict[str, Any]) -> dict[str, float]:
     """Under their names in TensorBoard, which are also the values of the key `objective`."""
     tags = {
         "validation": ("quality/validation_accuracy", "loss/validation"),
+        HELD_OUT_BASKETS: ("quality/hit_rate", ""),
         "wordsim353.tsv": ("quality/wordsim353", ""),
     }.get(test_set, ("quality/test", "loss/test"))
     figures = {}

@@ -7,6 +7,7 @@ from typing import Any
 from w2v_torch.config import Settings
 from w2v_torch.config.settings import Inputs
 from w2v_torch.errors import W2VError
+from w2v_torch.families.baskets import encode_baskets
 from w2v_torch.reading import datasets, files
 from w2v_torch.reading.sources import TABLE_SUFFIXES, is_path
 from w2v_torch.text.corpus import Corpus, encode_corpus
@@ -28,16 +29,28 @@ def read_corpus(
     tokenizer = Tokenizer.from_settings(data)
     if known is not None and "data" in known.settings:
         tokenizer = replace(tokenizer, phrases=known.tokenizer.phrases, rules=known.tokenizer.rules)
-    words = () if known is None else known.words
-    corpus = encode_corpus(
-        source, data, settings.threads, tokenizer=tokenizer, known=words, unknown=unknown
-    )
+    words = [] if known is None else known.words
+    corpus: Corpus
+    if _holds_out_baskets(settings, inputs) and not tokenizer.phrases:
+        corpus = encode_baskets(source, settings, tokenizer, words)
+    else:
+        corpus = encode_corpus(
+            source, data, settings.threads, tokenizer=tokenizer, known=words, unknown=unknown
+        )
     is_prose = is_path(source) and files.suffix(files.find_files(source)[0]) not in TABLE_SUFFIXES
     corpus.tally.report("with no word that was kept", aloud=not is_prose)  # or blank lines warn
     log.info(f"the vocabulary has {len(corpus.words):,} words")
     if "window" in settings.model.takes:
         corpus.require_pairs()
     return corpus
+
+
+def _holds_out_baskets(settings: Settings, inputs: Inputs) -> bool:
+    """A resumed run does as it began, and one of format version 1 held none out."""
+    data = settings.data
+    if not data.has_baskets or data.phrases or not settings.model.recommends:
+        return False
+    return inputs.earlier is None or bool(inputs.earlier.validation)
 
 
 def with_subsample(settings: Settings, corpus: Corpus) -> Settings:

@@ -24,6 +24,8 @@ class CorpusKeys(ModelSettings):
     def unused(self, settings: Settings) -> dict[str, str]:
         reason = f"to model={self.name}; for a classifier, add model=softmax_regression"
         unused = {f"data.{name}": reason for name in _OF_CLASSIFIERS}
+        if settings.data.phrases:
+            unused["data.baskets"] = "with data.phrases=true, since a basket has no order"
         return (
             unused if self.rates else unused | {"init": f"to model={self.name}, which only counts"}
         )
@@ -36,3 +38,7 @@ class VectorKeys(CorpusKeys):
     shrink_window: bool = key(False, "draw each window's reach from 1 to `window`")
     subsample: float | None = key(0.0, "thin words above this share; null: by corpus size", 0, 1)
     noise_exponent: float = key(0.75, "noise and PPMI contexts follow count ** this", -2, 2)
+
+    @property
+    def recommends(self) -> bool:
+        return bool(self.rates) and not self.is_own

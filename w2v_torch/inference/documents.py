@@ -19,8 +19,8 @@ from w2v_torch.text.tokens import Tokens, numbering, tokenize
 _WITHOUT_PUNCTUATION = r"[\p{L}\p{N}](?:.*[\p{L}\p{N}\p{M}+#])?"
 
 
-def document_vectors(vectors: Any, documents: list[Document]) -> np.ndarray:
-    """The mean of each document's words in a `Vectors`."""
+def document_vectors(vectors: Any, documents: list[Document], plain: bool = False) -> np.ndarray:
+    """The mean of each document's words in a `Vectors`: plain, or by its weighting."""
     tokenizer, find = vectors.tokenizer, vectors.find
     if tokenizer.is_guess:
         tokens = _known_pieces(documents, tokenizer, find)
@@ -34,7 +34,16 @@ def document_vectors(vectors: Any, documents: list[Document]) -> np.ndarray:
         table[unseen] = ngrams.means(vectors.ngram_vectors)
         usable[unseen] = table[unseen].any(axis=1)
     words: Ragged = tokens.documents().keep(np.append(usable, False)[tokens.ids])
-    return words.means(table)
+    if plain or vectors.weighting is None or vectors.counts is None:
+        return words.means(table)
+    seen = vectors.weighting.weights(vectors.counts[rows], vectors.counts.sum())
+    weights = np.where(rows >= 0, seen, np.float32(1))[:, None]
+    means = words.means(table * weights) / words.means(weights).clip(min=1e-30)
+    if vectors.whitening is None:
+        return np.asarray(means)
+    center, matrix = vectors.whitening
+    has_words = words.lengths[:, None] > 0
+    return np.asarray((means - center * has_words) @ matrix)
 
 
 def _known_pieces(

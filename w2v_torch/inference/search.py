@@ -31,6 +31,14 @@ def best(scores: np.ndarray, k: int) -> Best:
     return rows, scores[rows]
 
 
+def best_among(scores: np.ndarray, k: int, allowed: np.ndarray | None) -> Best:
+    """Of the `allowed` rows, or with None of all."""
+    if allowed is None:
+        return best(scores, k)
+    places, found = best(scores[allowed], k)
+    return allowed[places], found
+
+
 def best_products(table: Any, queries: np.ndarray, k: int) -> Best:
     """`best(table @ query, k)` for each query, as two arrays of (queries, k)."""
     threads = usable_cores() if table.shape[0] * len(queries) >= _SHARED_FROM else 1

@@ -11,9 +11,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from w2v_torch.errors import UnknownWordError, W2VError, did_you_mean
+from w2v_torch.inference.candidates import allowed_rows
+from w2v_torch.inference.conversions import as_queries, as_table, as_terms, as_words, read_only
+from w2v_torch.inference.recommending import Recommender
 from w2v_torch.inference.result import Result, check_k, result_class
-from w2v_torch.inference.search import best, best_products
+from w2v_torch.inference.search import best, best_among, best_products
 from w2v_torch.inference.similarity import PRODUCTS, Table, dense, direction
+from w2v_torch.inference.weighting import Weighting, Whitening
 from w2v_torch.reading.cells import is_list, whole_text
 from w2v_torch.storage.checkpoint import Checkpoint
 from w2v_torch.text.tokenizer import Tokenizer
@@ -37,6 +41,7 @@ class Origin(NamedTuple):
     counts: np.ndarray | None
     tokenizer: Tokenizer
     settings: dict[str, Any]
+    weighting: Weighting | None = None
 
 
 @dataclass(eq=False, repr=False)
@@ -51,6 +56,8 @@ class Vectors(Result):
     subwords: "Subwords | None" = None
     weights: dict[str, np.ndarray] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
+    weighting: Weighting | None = None  # of a document's words; None: their plain mean
+    validation: dict[str, Any] = field(default_factory=dict)  # scores on held-out baskets
 
     def __post_init__(self) -> None:
         if self.vectors.ndim != 2 or self.vectors.shape[0] != len(self.words):
@@ -59,11 +66,13 @@ class Vectors(Result):
     def __setattr__(self, name: str, value: Any) -> None:
         """Queries keep what they have worked out from the words and table, until those change."""
         if name == "words":
-            value = _as_words(value)
+            value = as_words(value)
             self.__dict__.pop("index", None)
         elif name == "vectors":
-            value = _as_table(value)
+            value = as_table(value)
             self.__dict__.pop("table", None)
+        if name in ("vectors", "counts", "weighting"):
+            self.__dict__.pop("whitening", None)
         super().__setattr__(name, value)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -76,22 +85,22 @@ class Vectors(Result):
         """A copy of what a module has learned in a loop of one's own."""
         from w2v_torch.inference.word_modules import name_of
 
-        words, origin = _as_words(words), getattr(module, "origin", None)
+        words, origin = as_words(words), getattr(module, "origin", None)
         if not isinstance(origin, Origin):
             origin = Origin(words, None, cls.tokenizer, {})
-        counts = origin.counts if origin.words == words else None
+        if origin.words != words:
+            origin = origin._replace(words=words, counts=None, weighting=None)
+        _, counts, tokenizer, settings, weighting = origin
         if not hasattr(module, "embed"):
-            return cls(words, module, counts, origin.tokenizer, settings=origin.settings)
-        model = origin.settings.get("model", {}) | name_of(module)
-        return cls.of_module(
-            module, Origin(words, counts, origin.tokenizer, origin.settings | {"model": model})
-        )
+            return cls(words, module, counts, tokenizer, settings=settings, weighting=weighting)
+        model = settings.get("model", {}) | name_of(module)
+        return cls.of_module(module, origin._replace(settings=settings | {"model": model}))
 
     @classmethod
     def of_module(cls, module: Any, origin: Origin) -> "Vectors":
         from w2v_torch.inference.word_modules import embed_words, has_our_tables, stored_weights
 
-        words, counts, tokenizer, settings = origin
+        words, counts, tokenizer, settings, weighting = origin
         weights = stored_weights(module)
         if has_our_tables(module):
             outputs, subwords = (
@@ -106,6 +115,7 @@ class Vectors(Result):
         else:
             table = read_only(embed_words(module, np.arange(len(words))))
             vectors = Vectors(words, table, counts, tokenizer, None, weights, settings)
+        vectors.weighting = weighting
         vectors.use_class(type(module))
         return vectors
 
@@ -124,7 +134,7 @@ class Vectors(Result):
 
     def __getitem__(self, words: str | Iterable[str]) -> np.ndarray:
         if not isinstance(words, str) and is_list(words):
-            return np.array([self[word] for word in _as_words(words)], np.float32).reshape(
+            return np.array([self[word] for word in as_words(words)], np.float32).reshape(
                 -1, self.dim
             )
         at = self.find(words)
@@ -148,6 +158,12 @@ class Vectors(Result):
     @cached_property
     def table(self) -> Table:
         return Table(self.vectors)
+
+    @cached_property
+    def whitening(self) -> Whitening | None:
+        if self.weighting is None or self.counts is None or not self.weighting.whitened_words:
+            return None
+        return self.weighting.whitening(self.table.vectors, self.counts)
 
     def find(self, word: object) -> int | None:
         """The row of a word as written, or else as the tokenizer would have spelled it."""
@@ -189,12 +205,27 @@ class Vectors(Result):
         return float(Table(w[None]).scores(v, measure)[0])
 
     def most_similar(
-        self, positive: Query = (), negative: Query = (), *, k: int = 10, measure: str = "cosine"
+        self,
+        positive: Query = (),
+        negative: Query = (),
+        *,
+        k: int = 10,
+        measure: str = "cosine",
+        among: Iterable[str] | None = None,
+        min_count: int | None = None,
     ) -> Ranking:
-        """The words nearest to the positive words or vectors less the negative ones."""
+        """The words nearest to the positive words or vectors less the negative ones.
+
+        Answers come only from `among`, and from words seen `min_count` times or more in training.
+        """
         check_k(k)
+        return self._nearest(positive, negative, k, measure, allowed_rows(self, among, min_count))
+
+    def _nearest(
+        self, positive: Query, negative: Query, k: int, measure: str, allowed: np.ndarray | None
+    ) -> Ranking:
         query, asked = self._query(positive, negative, measure)
-        rows, scores = best(self.table.scores(query, measure), k + len(asked))
+        rows, scores = best_among(self.table.scores(query, measure), k + len(asked), allowed)
         return self._ranking(rows.tolist(), scores.tolist(), asked, k, measure == "cosine")
 
     def most_similar_batch(
@@ -204,24 +235,45 @@ class Vectors(Result):
         *,
         k: int = 10,
         measure: str = "cosine",
+        among: Iterable[str] | None = None,
+        min_count: int | None = None,
     ) -> list[Ranking]:
         """`most_similar` for many queries at once, which is many times faster."""
         check_k(k)
-        positives = _as_queries(positives)
-        negatives = [()] * len(positives) if negatives is None else _as_queries(negatives)
+        positives, allowed = as_queries(positives), allowed_rows(self, among, min_count)
+        negatives = [()] * len(positives) if negatives is None else as_queries(negatives)
         if len(positives) != len(negatives):
             raise W2VError(f"there are {len(positives):,} queries but {len(negatives):,} negatives")
         pairs = zip(positives, negatives, strict=True)
-        if measure not in PRODUCTS or min(len(positives), len(self)) < 2:
-            return [self.most_similar(*pair, k=k, measure=measure) for pair in pairs]
+        candidates = len(self if allowed is None else allowed)
+        if measure not in PRODUCTS or min(len(positives), candidates) < 2:
+            return [self._nearest(*pair, k, measure, allowed) for pair in pairs]
+        table = self.table.factor(measure)
+        table = table if allowed is None else table[allowed]
         rankings: list[Ranking] = []
         while some := list(islice(pairs, _QUERY_NUMBERS // self.dim + 1)):
             queries, asked = zip(*(self._query(*pair, measure) for pair in some), strict=True)
-            table, most = self.table.factor(measure), k + max(map(len, asked))
-            rows, scores = best_products(table, np.array(queries), most)
+            rows, scores = best_products(table, np.array(queries), k + max(map(len, asked)))
+            rows = rows if allowed is None else allowed[rows]
             found = zip(rows.tolist(), scores.tolist(), asked, strict=True)
             rankings += [self._ranking(*one, k, measure == "cosine") for one in found]
         return rankings
+
+    def recommend(
+        self,
+        basket: Any,
+        k: int = 10,
+        *,
+        among: Iterable[str] | None = None,
+        min_count: int | None = None,
+    ) -> Ranking:
+        """The items likeliest to come with a basket's known ones; with none, the most popular."""
+        check_k(k)
+        recommender = Recommender(self)
+        present = recommender.known_rows(basket)
+        [chances] = recommender.scores(present, [recommender.caution])
+        rows, scores = best_among(chances, k + len(present), allowed_rows(self, among, min_count))
+        return self._ranking(rows.tolist(), scores.tolist(), present, k)
 
     def analogy(self, a: str, b: str, c: str, *, k: int = 10, method: str = "add") -> Ranking:
         """`a` is to `b` as `c` is to what? By 3CosAdd (`add`) or 3CosMul (`mul`)."""
@@ -237,7 +289,7 @@ class Vectors(Result):
 
     def _query(self, positive: Query, negative: Query, measure: str) -> tuple[np.ndarray, Rows]:
         """The vector to look for, and the rows of the words that it was made from."""
-        plus, minus = _terms(positive), _terms(negative)
+        plus, minus = as_terms(positive), as_terms(negative)
         if not plus and not minus:
             raise W2VError("a query needs at least one word")
         vectors, asked = zip(*[self._term(term, measure) for term in plus + minus], strict=True)
@@ -266,14 +318,15 @@ class Vectors(Result):
             return [(word, max(-1.0, min(score, 1.0))) for word, score in ranking]
         return ranking
 
-    def embed(self, documents: Any) -> np.ndarray:
-        """The mean vector of each document's words; zeros if it has none that we know."""
+    def embed(self, documents: Any, *, plain: bool = False) -> np.ndarray:
+        """Each document's mean word vector, by `weighting` unless `plain`; zeros if it has none."""
         from w2v_torch.inference.documents import document_vectors
         from w2v_torch.reading.sources import read_documents
 
         if isinstance(documents, str):
-            return np.asarray(document_vectors(self, [documents])[0])
-        return document_vectors(self, read_documents(documents, self.data_settings, self.index))
+            return np.asarray(document_vectors(self, [documents], plain)[0])
+        texts = read_documents(documents, self.data_settings, self.index)
+        return document_vectors(self, texts, plain)
 
     def context_probabilities(self, word: str) -> np.ndarray:
         """P(context | word), in the order of `words`."""
@@ -300,7 +353,9 @@ class Vectors(Result):
             fill_weights(module, self.module_weights, assign=True)
         else:
             module = self.to_embedding()
-        module.origin = Origin(self.words, self.counts, self.tokenizer, self.settings)
+        module.origin = Origin(
+            self.words, self.counts, self.tokenizer, self.settings, self.weighting
+        )
         return module
 
     @property
@@ -326,6 +381,10 @@ class Vectors(Result):
             "tokenizer": asdict(self.tokenizer),
             "settings": self.settings,
         }
+        if self.weighting:
+            values["weighting"] = asdict(self.weighting)
+        if self.validation:
+            values["validation"] = self.validation
         arrays = dict(self.weights) | ({} if self.counts is None else {"counts": self.counts})
         if not isinstance(self.vectors, np.ndarray):
             arrays |= {f"vectors.{name}": getattr(self.vectors, name) for name in _CSR}
@@ -353,68 +412,7 @@ class Vectors(Result):
             subwords = Subwords(min_n, max_n, buckets, arrays.pop("subwords"))
         counts, tokenizer = arrays.pop("counts", None), Tokenizer.from_dict(values["tokenizer"])
         words, settings = values["words"], values["settings"]
-        return cls(words, read_only(vectors), counts, tokenizer, subwords, arrays, settings)
-
-
-def read_only(table: Any) -> Any:
-    """Give up writing to a table, so that `Vectors` need not copy it."""
-    if isinstance(table, np.ndarray):
-        table.flags.writeable = False
-    else:
-        table.sum_duplicates()  # which SciPy would otherwise do in place, later
-        table.data.flags.writeable = False
-    return table
-
-
-def _as_words(words: Iterable[Any]) -> list[str]:
-    if isinstance(words, str) or hasattr(words, "columns"):
-        raise W2VError(f"expected a list of words, not a {type(words).__name__}")
-    words = words if isinstance(words, list) else list(words)
-    return words if set(map(type, words)) <= {str} else list(map(str, map(whole_text, words)))
-
-
-def _as_table(table: Any) -> Any:
-    """From an array, a tensor or an `nn.Embedding`. What may still change is copied."""
-    if hasattr(table, "tocsr"):
-        from scipy.sparse import csr_array
-
-        table = table.tocsr()
-        return read_only(csr_array(table, dtype=np.float32, copy=table.data.flags.writeable))
-    if isinstance(table, np.ndarray) and not table.flags.writeable:
-        return read_only(np.asarray(table, np.float32))
-    if hasattr(table, "forward") and not hasattr(table, "weight"):
-        raise W2VError("for a whole module, use Vectors.from_module(module, words)")
-    table = table.weight if hasattr(table, "forward") else table
-    try:
-        return read_only(np.array(_untensored(table), np.float32, order="C"))
-    except (TypeError, ValueError):
-        raise W2VError("the vectors must be a table of numbers, with a row for each word") from None
-
-
-def _untensored(value: Any) -> Any:
-    if not hasattr(value, "detach"):
-        return value
-    return (value.float() if value.is_floating_point() else value).numpy(force=True)
-
-
-def _as_queries(queries: Any) -> list[Any]:
-    if not is_list(queries):
-        raise W2VError("most_similar_batch takes a list of queries; for one, use most_similar")
-    return list(queries.to_numpy() if hasattr(queries, "to_numpy") else queries)
-
-
-def _terms(query: Any) -> list[Any]:
-    """The words and the vectors of one side of a query. Whole numbers are items' IDs."""
-    if isinstance(query, str):
-        return [query]
-    if hasattr(query, "toarray"):
-        return list(query.toarray().reshape(-1, query.shape[-1]))
-    query = query.to_numpy() if hasattr(query, "to_numpy") else _untensored(query)
-    if not is_list(query):
-        return [query]
-    if isinstance(query, np.ndarray) and query.dtype.kind == "f" and query.ndim == 1:
-        return [query]
-    items = list(query)
-    if any(isinstance(item, float | np.floating) and item % 1 > 0 for item in items):
-        return [np.array(items, np.float32)]
-    return [term for item in items for term in _terms(item)]
+        loaded = cls(words, read_only(vectors), counts, tokenizer, subwords, arrays, settings)
+        loaded.weighting = Weighting(**values["weighting"]) if "weighting" in values else None
+        loaded.validation = values.get("validation", {})
+        return loaded

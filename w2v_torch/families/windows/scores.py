@@ -1,16 +1,20 @@
-"""Word vectors, counted ones too, are scored on similarity ratings and analogies."""
+"""Word vectors, counted ones too, are scored on similarity ratings and analogies, or baskets."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from w2v_torch.config import DataSettings
-from w2v_torch.errors import printable, shell_quote
+from w2v_torch.errors import W2VError, printable, shell_quote
+from w2v_torch.evaluation.report import HELD_OUT_BASKETS
 from w2v_torch.evaluation.word_vectors import ANALOGIES, MIN_COVERED, WORDSIM, evaluate_vectors
+from w2v_torch.families.windows.basket_scores import holds_baskets, score_baskets
 from w2v_torch.inference.vectors import Vectors
 from w2v_torch.reading import files
 from w2v_torch.reading.sources import is_path
 from w2v_torch.reading.word_tests import read_word_test
 
-OPTIONS = ("measure", "encoding")
+OPTIONS = ("measure", "encoding", "baskets", "group_column", "text_column", "header", "delimiter")
 
 
 def score(
@@ -18,19 +22,44 @@ def score(
     source: Any,
     data: DataSettings,
     measure: str = "cosine",
-    encoding: str = "utf-8",
+    encoding: str | None = None,
+    baskets: bool | None = None,
 ) -> dict[str, Any]:
-    """The figures of each file, under its name."""
+    """The figures of each file, under its name. `baskets` says whether it holds those."""
+
+    def figures(one: Any) -> dict[str, Any]:
+        if holds_baskets(model, one, data) if baskets is None else baskets:
+            return score_baskets(model, one, data, measure)
+        _refuse_basket_options(model, data)
+        return _figures(model, one, measure, encoding or "utf-8")
+
     if source is None:
+        _refuse_basket_options(model, data)
+        if baskets or (baskets is None and model.data_settings.has_baskets):
+            return _held_out(model, measure)
         paths = [WORDSIM, ANALOGIES] if measure == "cosine" else [WORDSIM]
         return {path.name: _figures(model, path, measure, "utf-8") for path in paths}
     if not is_path(source):
-        return {"data": _figures(model, source, measure, encoding)}
+        source = list(source) if isinstance(source, Iterator) else source  # it is read twice
+        return {"data": figures(source)}
     reports: dict[str, Any] = {}
     for path in files.find_files(source):
         name = str(path) if path.name in reports else path.name
-        reports[name] = _figures(model, path, measure, encoding)
+        reports[name] = figures(path)
     return reports
+
+
+def _refuse_basket_options(model: Vectors, data: DataSettings) -> None:
+    trained = replace(model.data_settings, group_column=None)
+    for name in ("group_column", "text_column", "header", "delimiter"):
+        if getattr(data, name) != getattr(trained, name):
+            raise W2VError(f"{name} applies only to a table of baskets")
+
+
+def _held_out(model: Vectors, measure: str) -> dict[str, Any]:
+    if not model.validation or measure != "cosine":
+        raise W2VError("this run has no such score on held-out baskets; name a file to score on")
+    return {HELD_OUT_BASKETS: dict(model.validation)}
 
 
 def _figures(model: Vectors, source: Any, measure: str, encoding: str) -> dict[str, Any]:
@@ -39,8 +68,11 @@ def _figures(model: Vectors, source: Any, measure: str, encoding: str) -> dict[s
 
 
 def final_scores(model: Vectors, data: DataSettings) -> dict[str, Any]:
+    held_out = _held_out(model, "cosine") if model.validation else {}
     if data.test_path:
-        return score(model, data.test_path, data)
+        return held_out | score(model, data.test_path, data)
+    if data.has_baskets:
+        return held_out
     return {
         name: one
         for name, one in score(model, WORDSIM, data).items()
@@ -51,4 +83,5 @@ def final_scores(model: Vectors, data: DataSettings) -> dict[str, Any]:
 def next_command(model: Vectors, run: str) -> str:
     word = printable("freedom" if "freedom" in model else model.content_words(1)[0])
     end_of_options = "-- " if word.startswith("-") else ""
-    return f"w2v neighbors {run} {end_of_options}{shell_quote(word)}"
+    verb = "recommend" if model.validation else "neighbors"
+    return f"w2v {verb} {run} {end_of_options}{shell_quote(word)}"
