@@ -6,7 +6,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from w2v_torch.cli.parsers import reading_options
+from w2v_torch.cli.parsers import basket_options, reading_options
 from w2v_torch.errors import W2VError, printable
 from w2v_torch.evaluation.report import describe
 from w2v_torch.families.scoring import score
@@ -18,6 +18,7 @@ _COUNTS = (
     "rows_without_label",
     "rows_without_known_features",
     "unknown_tokens",
+    "unknown_hidden_items",
     "impossible_tokens",
 )
 
@@ -27,7 +28,8 @@ def evaluate(arguments: Namespace) -> None:
     model = model.using(arguments.vectors) if arguments.vectors else model
     reports: dict[str, Any] = {}
     for file in arguments.files or [None]:
-        report = score(model, file, measure=arguments.measure, **reading_options(arguments))
+        options = reading_options(arguments) | basket_options(arguments)
+        report = score(model, file, measure=arguments.measure, **options)
         is_by_file = all(isinstance(figures, dict) for figures in report.values())
         by_name = report if is_by_file else {file or report.get("data", "test"): report}
         for name, figures in by_name.items():

@@ -72,7 +72,19 @@ def _neighbors(add: Add) -> None:
     add("--measure", choices=_MEASURES, default="cosine")
     add("--sum", action="store_true", help="make one query of all the words")
     add("--minus", action="append", default=[], metavar="WORD", help="subtract a word")
+    _candidates(add)
     _side(add)
+
+
+def _recommend(add: Add) -> None:
+    add("items", nargs="+", metavar="ITEM", help="what is in the basket")
+    _how_many(add)
+    _candidates(add)
+
+
+def _candidates(add: Add) -> None:
+    add("--among", metavar="FILE", help="answer only with its words, one a line; -: standard input")
+    add("--min-count", type=int, metavar="N", help="answer only with words seen this often")
 
 
 def _analogy(add: Add) -> None:
@@ -87,6 +99,8 @@ def _evaluate(add: Add) -> None:
     add("--json", action="store_true")
     add("--measure", choices=_MEASURES, default="cosine")
     add("--confusion", metavar="PICTURE", help="draw a classifier's confusion matrix here")
+    add("--baskets", type=str.lower, choices=["true", "false"], help="whether FILE holds those")
+    add("--group-column", help="the column of orders, if each row is one item")
     _side(add)
     _reading(add)
 
@@ -135,11 +149,17 @@ def reading_options(arguments: argparse.Namespace) -> dict[str, Any]:
     return given | {"header": arguments.header and arguments.header == "true"}
 
 
+def basket_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    baskets = arguments.baskets and arguments.baskets == "true"
+    return {"baskets": baskets, "group_column": arguments.group_column}
+
+
 # Each verb is the function of its name in a module of `cli`.
 _VERBS: dict[str, tuple[str, str, Callable[[Add], None]]] = {
     "train": ("train", "train a model; with no keys, skip-gram on the demo corpus", _train),
     "resume": ("train", "finish a run that was stopped", _resume),
     "neighbors": ("query", "the words nearest to each word", _neighbors),
+    "recommend": ("query", "the items likeliest to join a basket", _recommend),
     "analogy": ("query", "A is to B as C is to what?", _analogy),
     "evaluate": ("evaluate", "score a model on test files", _evaluate),
     "predict": ("predict", "a label, or a next word, for each row", _predict),

@@ -104,6 +104,8 @@ def _unused(settings: Settings) -> dict[str, str]:
     if settings.optimizer.name == "lbfgs":
         keys = ("schedule.name", "schedule.warmup", "trainer.batch_size")
         unused |= dict.fromkeys(keys, "to L-BFGS, which takes all the rows at a fixed rate")
+    if not model.recommends:
+        unused["data.baskets"] = "to this model; skipgram, cbow and their like can recommend"
     if data.path:
         unused["data.name"] = "beside data.path; give one of them"
     elif data.name and not data.test_path and not data.validation_path:

@@ -11,6 +11,7 @@ from w2v_torch.hardware import usable_cores
 
 IN_MEMORY = "(in memory)"  # in place of the path of a model that Python code gave
 Figure = Literal[
+    "quality/hit_rate",
     "loss/validation", "loss/held_out", "quality/validation_accuracy", "quality/test",
     "quality/wordsim353", "loss/test", "loss/train",
 ]  # fmt: skip
@@ -42,6 +43,11 @@ class ModelSettings:
     @property
     def is_own(self) -> bool:
         return isinstance(self.target, type)
+
+    @property
+    def recommends(self) -> bool:
+        """Whether its result can predict the rest of a basket."""
+        return False
 
     @property
     def definition(self) -> Any:
@@ -102,6 +108,11 @@ class DataSettings:
     lowercase: bool | None = key(None, "null: true for `words` alone")
     encoding: str = key("utf-8", "of the text files")
     phrases: bool = key(False, "join collocations, as in new_york")
+    baskets: bool | None = key(None, "hold some out, for a hit rate; null: with `items`")
+
+    @property
+    def has_baskets(self) -> bool:
+        return self.tokenizer == "items" if self.baskets is None else self.baskets
 
     @property
     def text(self) -> str:

@@ -218,7 +218,9 @@ def _embedders(settings: Settings, inputs: Inputs, device: torch.device) -> dict
     ) is not None:
         needed = {"input.weight": vectors.weights["input.weight"]} if vectors.subwords else {}
         parts = (vectors.counts, vectors.tokenizer, vectors.subwords, needed)
-        embedders["embeddings"] = Vectors(vectors.words, vectors.vectors, *parts)
+        embedders["embeddings"] = Vectors(
+            vectors.words, vectors.vectors, *parts, weighting=vectors.weighting
+        )
     if settings.model.encoder:
         embedders["encoder"] = Encoder(settings.model.encoder, str(device))
     return embedders

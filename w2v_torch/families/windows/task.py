@@ -11,9 +11,11 @@ from torch import Tensor, nn
 
 from w2v_torch.config import Settings
 from w2v_torch.errors import W2VError
+from w2v_torch.families.baskets import held_out_scores
 from w2v_torch.families.windows.probes import Probes
 from w2v_torch.inference.modules import explained
 from w2v_torch.inference.vectors import Origin, Vectors
+from w2v_torch.inference.weighting import Weighting
 from w2v_torch.inference.word_modules import embed_words
 from w2v_torch.text.corpus import Corpus
 from w2v_torch.text.device_sampler import DeviceSampler
@@ -61,6 +63,7 @@ class WindowTask(Task):
         self.is_pooled = bool(getattr(module, "pooled", False))
         self.hits, self.stiffness, self.step_scales = self._describe_tables()
         self.counts = corpus.counts
+        self.is_weighted = True  # in `Vectors.embed`
         self.path: list[np.ndarray] = []
 
     @property
@@ -175,6 +178,7 @@ class WindowTask(Task):
 
     def restore(self, earlier: Vectors) -> None:
         super().restore(earlier)
+        self.is_weighted = earlier.weighting is not None
         self.path = list(earlier.weights.get("path", ()))[:-1]  # `reached` adds the last again
 
     def result(self) -> Vectors:
@@ -184,4 +188,8 @@ class WindowTask(Task):
         vectors = Vectors.of_module(self.module, origin)
         if self.path and vectors.dim == 2:
             vectors.weights["path"] = np.stack(self.path)
+        if self.is_weighted:
+            vectors.weighting = Weighting.for_new_model(vectors.vectors, self.counts)
+        is_finished = self.position == self.units * self.epochs
+        vectors.validation = held_out_scores(vectors, self.corpus, is_finished)
         return vectors
