@@ -13,6 +13,7 @@ from w2v_torch.config import Settings
 from w2v_torch.errors import W2VError
 from w2v_torch.families.baskets import held_out_scores
 from w2v_torch.families.windows.probes import Probes
+from w2v_torch.features.matrices import mean_repeats
 from w2v_torch.inference.modules import explained
 from w2v_torch.inference.vectors import Origin, Vectors
 from w2v_torch.inference.weighting import Weighting
@@ -156,6 +157,10 @@ class WindowTask(Task):
     def _probes(self) -> Probes:
         return Probes(self.corpus.words, self._vectors)
 
+    @cached_property
+    def _repeats(self) -> np.ndarray:
+        return mean_repeats(self.corpus)
+
     def _vectors(self, words: np.ndarray) -> np.ndarray:
         return embed_words(self.module, words)
 
@@ -189,7 +194,7 @@ class WindowTask(Task):
         if self.path and vectors.dim == 2:
             vectors.weights["path"] = np.stack(self.path)
         if self.is_weighted:
-            vectors.weighting = Weighting.for_new_model(vectors.vectors, self.counts)
+            vectors.weighting = Weighting.for_new_model(vectors.vectors, self.counts, self._repeats)
         is_finished = self.position == self.units * self.epochs
         vectors.validation = held_out_scores(vectors, self.corpus, is_finished)
         return vectors
