@@ -21,7 +21,7 @@ from sklearn.preprocessing import normalize
 
 import w2v_torch as w2v
 
-BASKET_MODELS = {"default": {}, "dim=200 negatives=10": {"dim": 200, "negatives": 10}}
+BASKET_MODELS = {"skipgram": {"model": "skipgram"}}
 
 
 def read(path):

@@ -1,4 +1,5 @@
 import copy
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -21,7 +22,9 @@ def trained():
 
 def reference(vectors, words):
     shares = vectors.counts / vectors.counts.sum()
-    weights = 1 / (1 + shares * len(vectors) / 100)
+    lines = Counter(word for text in TEXTS for word in set(text.split()))
+    repeats = np.minimum(vectors.counts / [lines[word] for word in vectors.words], 3)
+    weights = repeats / (1 + shares * len(vectors) / 40)
     center = np.average(vectors.vectors, axis=0, weights=shares * weights)
     covariance = np.cov(vectors.vectors.T, aweights=shares * weights, bias=True)
     rows = [vectors.index[word] for word in words]
@@ -60,7 +63,7 @@ def test_the_weighting_goes_wherever_the_vectors_go(trained):
 def test_a_stored_rule_outlives_the_defaults_and_other_tools_files_have_none(trained, monkeypatch):
     trained.save("model.safetensors")
     trained.export("model.bin")
-    monkeypatch.setattr("w2v_torch.inference.weighting.HALF_WEIGHT", 1)
+    monkeypatch.setattr("w2v_torch.inference.weighting.WHITENED_WORDS", 1)
     np.testing.assert_array_equal(w2v.load("model.safetensors").embed(ASKED), trained.embed(ASKED))
     plain = trained.embed(ASKED, plain=True)
     np.testing.assert_allclose(w2v.load("model.bin").embed(ASKED), plain, atol=1e-6)
@@ -69,7 +72,7 @@ def test_a_stored_rule_outlives_the_defaults_and_other_tools_files_have_none(tra
 def test_an_unseen_word_with_subwords_counts_in_full():
     vectors = w2v.train(TEXTS, model="fasttext", dim=7, epochs=1)
     center, matrix = vectors.whitening
-    common = vectors.weighting.weights(vectors.counts, vectors.counts.sum())[0]
+    common = vectors.weighting.weights[0]
     mean = np.average(vectors[["w0", "w123x"]], axis=0, weights=[common, 1])
     np.testing.assert_allclose(vectors.embed("w0 w123x"), (mean - center) @ matrix, atol=1e-3)
 
@@ -86,6 +89,6 @@ def test_counts_stay_non_negative_and_topics_stay_shares():
 def test_few_words_and_flat_vectors_give_modest_numbers(shape, rank):
     table = np.ones(shape) + rank * np.arange(shape[0])[:, None]
     counts = np.full(shape[0], 10_000)
-    weighting = Weighting.for_new_model(table, counts)
+    weighting = Weighting.for_new_model(table, counts, np.ones(len(counts)))
     vectors = w2v.Vectors(WORDS[: shape[0]], table, counts, weighting=weighting)
     assert np.abs(vectors.embed(["w0", "w0 w1"])).max() < 3

@@ -43,6 +43,24 @@ def count_documents(ids: np.ndarray, words: int) -> Any:
     return by_word.tocsr()
 
 
+def mean_repeats(corpus: Corpus) -> np.ndarray:
+    """How often each word occurs in a line that has it at all; 1 for a word that never does."""
+    lines = _count_lines(corpus.ids, len(corpus.words))
+    return np.asarray(corpus.counts.clip(min=1) / lines.clip(min=1))
+
+
+@jit
+def _count_lines(ids: np.ndarray, words: int) -> np.ndarray:
+    lines, last_seen, line = np.zeros(words, np.int64), np.zeros(words, np.int64), 1
+    for word in ids:
+        if word == END:
+            line += 1
+        elif last_seen[word] != line:
+            last_seen[word] = line
+            lines[word] += 1
+    return lines
+
+
 def count_contexts(corpus: Corpus, sampling: Sampling, seed: int, threads: int) -> Any:
     """(words, contexts), from the windows that the neural models would train on."""
     return count_windows(Sampler(corpus, sampling, hold_out=False), seed, threads)

@@ -34,10 +34,9 @@ def document_vectors(vectors: Any, documents: list[Document], plain: bool = Fals
         table[unseen] = ngrams.means(vectors.ngram_vectors)
         usable[unseen] = table[unseen].any(axis=1)
     words: Ragged = tokens.documents().keep(np.append(usable, False)[tokens.ids])
-    if plain or vectors.weighting is None or vectors.counts is None:
+    if plain or vectors.weighting is None:
         return words.means(table)
-    seen = vectors.weighting.weights(vectors.counts[rows], vectors.counts.sum())
-    weights = np.where(rows >= 0, seen, np.float32(1))[:, None]
+    weights = np.where(rows >= 0, vectors.weighting.weights[rows], np.float32(1))[:, None]
     means = words.means(table * weights) / words.means(weights).clip(min=1e-30)
     if vectors.whitening is None:
         return np.asarray(means)

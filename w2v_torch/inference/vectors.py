@@ -381,8 +381,6 @@ class Vectors(Result):
             "tokenizer": asdict(self.tokenizer),
             "settings": self.settings,
         }
-        if self.weighting:
-            values["weighting"] = asdict(self.weighting)
         if self.validation:
             values["validation"] = self.validation
         arrays = dict(self.weights) | ({} if self.counts is None else {"counts": self.counts})
@@ -391,6 +389,9 @@ class Vectors(Result):
             values["dim"] = self.dim
         elif self.vectors is not self.weights.get("input.weight"):
             arrays["vectors"] = self.vectors
+        if self.weighting:
+            values["whitened_words"] = self.weighting.whitened_words
+            arrays["word_weights"] = self.weighting.weights
         if self.subwords:
             values["subwords"] = [self.subwords.min_n, self.subwords.max_n, self.subwords.buckets]
             arrays["subwords"] = self.subwords.used
@@ -412,7 +413,9 @@ class Vectors(Result):
             subwords = Subwords(min_n, max_n, buckets, arrays.pop("subwords"))
         counts, tokenizer = arrays.pop("counts", None), Tokenizer.from_dict(values["tokenizer"])
         words, settings = values["words"], values["settings"]
+        word_weights = arrays.pop("word_weights", None)
         loaded = cls(words, read_only(vectors), counts, tokenizer, subwords, arrays, settings)
-        loaded.weighting = Weighting(**values["weighting"]) if "weighting" in values else None
+        if word_weights is not None:
+            loaded.weighting = Weighting(word_weights, values["whitened_words"])
         loaded.validation = values.get("validation", {})
         return loaded

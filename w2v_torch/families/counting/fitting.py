@@ -4,6 +4,7 @@ from w2v_torch.config import Settings
 from w2v_torch.config.settings import Inputs
 from w2v_torch.config.targets import taken_by
 from w2v_torch.families.corpora import read_corpus, with_subsample
+from w2v_torch.features.matrices import mean_repeats
 from w2v_torch.inference.trained_vectors import Topics
 from w2v_torch.inference.vectors import Vectors, read_only
 from w2v_torch.inference.weighting import Weighting
@@ -17,8 +18,9 @@ def fit(settings: Settings, inputs: Inputs) -> Vectors:
     arrays = count(corpus, **taken_by(count, keys))
     vectors = read_only(arrays.pop("vectors"))
     kind = Topics if arrays else Vectors
-    # The plain mean of topics is a document's P(topic), and it also retrieves better.
-    weighting = None if kind is Topics else Weighting.for_new_model(vectors, corpus.counts)
+    weighting = None  # the plain mean of topics is a document's P(topic), and retrieves better
+    if kind is not Topics:
+        weighting = Weighting.for_new_model(vectors, corpus.counts, mean_repeats(corpus))
     return kind(
         corpus.words, vectors, corpus.counts, corpus.tokenizer,
         weights=arrays, settings=settings.to_dict(), weighting=weighting,
