@@ -7,7 +7,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from w2v_torch.cli.parsers import reading_options
+from w2v_torch.cli.parsers import basket_options, reading_options
 from w2v_torch.cli.spreadsheets import check_table, id_columns, write_rows
 from w2v_torch.errors import W2VError, printable
 from w2v_torch.evaluation.report import describe
@@ -22,6 +22,7 @@ _COUNTS = (
     "rows_without_label",
     "rows_without_known_features",
     "unknown_tokens",
+    "unknown_hidden_items",
     "impossible_tokens",
 )
 
@@ -31,6 +32,7 @@ def evaluate(arguments: Namespace) -> None:
     model = model.using(arguments.vectors) if arguments.vectors else model
     reports: dict[str, Any] = {}
     options = reading_options(arguments) | _options_for_wrong_rows(model, arguments)
+    options |= basket_options(arguments)
     options |= {"measure": arguments.measure, "min_probability": arguments.min_probability}
     for file in arguments.files or [None]:
         report = score(model, file, **options)

@@ -43,16 +43,39 @@ def count_documents(ids: np.ndarray, words: int) -> Any:
     return by_word.tocsr()
 
 
+def mean_repeats(corpus: Corpus) -> np.ndarray:
+    """How often each word occurs in a line that has it at all; 1 for a word that never does."""
+    lines = _count_lines(corpus.ids, len(corpus.words))
+    return np.asarray(corpus.counts.clip(min=1) / lines.clip(min=1))
+
+
+@jit
+def _count_lines(ids: np.ndarray, words: int) -> np.ndarray:
+    lines, last_seen, line = np.zeros(words, np.int64), np.zeros(words, np.int64), 1
+    for word in ids:
+        if word == END:
+            line += 1
+        elif last_seen[word] != line:
+            last_seen[word] = line
+            lines[word] += 1
+    return lines
+
+
 def count_contexts(corpus: Corpus, sampling: Sampling, seed: int, threads: int) -> Any:
     """(words, contexts), from the windows that the neural models would train on."""
-    sampler, size = Sampler(corpus, sampling, hold_out=False), len(corpus.words)
+    return count_windows(Sampler(corpus, sampling, hold_out=False), seed, threads)
+
+
+def count_windows(sampler: Sampler, seed: int, threads: int) -> Any:
+    """(words, contexts), from one epoch of a sampler, without the windows that it holds out."""
+    size = len(sampler.keep)
 
     def count(spans: np.ndarray) -> Any:
         targets, left, right = sampler.draw(spans, seed)
         parts = _count_contexts(targets[:, 0].copy(), left, right, size)
         return scipy.sparse.csr_array(parts, (size, size))
 
-    slabs = max(-(-len(corpus.ids) * sampling.window // (5 * _SLAB)), 1)
+    slabs = max(-(-len(sampler.ids) * sampler.sampling.window // (5 * _SLAB)), 1)
     return sum(map_ahead(count, np.array_split(np.arange(sampler.spans), slabs), threads))
 
 

@@ -207,7 +207,9 @@ def _embedders(settings: Settings, inputs: Inputs, device: torch.device) -> dict
         if vectors.subwords:
             needed["input.weight"] = np.vstack([vectors.vectors, vectors.ngram_vectors])
         parts = (vectors.counts, vectors.tokenizer, vectors.subwords, needed)
-        embedders["embeddings"] = Vectors(vectors.words, vectors.vectors, *parts)
+        embedders["embeddings"] = Vectors(
+            vectors.words, vectors.vectors, *parts, weighting=vectors.weighting
+        )
     if settings.model.encoder:
         embedders["encoder"] = Encoder(settings.model.encoder, str(device))
     return embedders
