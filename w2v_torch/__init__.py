@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from w2v_torch.api import evaluate, load, resume, train
     from w2v_torch.errors import W2VError
+    from w2v_torch.estimators import TextClassifier, TextVectorizer
     from w2v_torch.families.counting.matrices import cooccurrence_matrix, term_document_matrix
     from w2v_torch.features.encoder import Encoder
     from w2v_torch.features.matrices import ppmi
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "api": ["train", "load", "resume", "evaluate"],
+    "estimators": ["TextClassifier", "TextVectorizer"],
     "features.encoder": ["Encoder"],
     "features.matrices": ["ppmi"],
     "families.counting.matrices": ["term_document_matrix", "cooccurrence_matrix"],
@@ -28,7 +30,8 @@ _HOMES = {
     "inference.vectors": ["Vectors"],
 }
 __all__ = [
-    "Classifier", "Encoder", "LanguageModel", "Task", "Trainer", "Vectors", "W2VError",
+    "Classifier", "Encoder", "LanguageModel", "Task", "TextClassifier", "TextVectorizer", "Trainer",
+    "Vectors", "W2VError",
     "cooccurrence_matrix", "evaluate", "load", "ppmi", "resume", "term_document_matrix", "train",
 ]  # fmt: skip
 
