@@ -1,43 +1,25 @@
-"""Classifiers beside tuned fastText and scikit-learn's SVM, from raw text in one warm process.
+"""Classifiers beside tuned fastText and scikit-learn's SVM, from raw text in a warm process.
 
 FOLDER holds a folder for each set, with train.tsv.gz and test.tsv.gz. Run nothing else meanwhile.
+
+In the hard cases each tool has a process of its own, whose peak memory includes its imports. For
+tags, a peer is given the cut that suits the test rows best, and we are not.
 """
 
 import argparse
-import re
-import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
-import fasttext
 import numpy as np
+from hard_cases import CASES, TOOLS, build, read, trial
 from harness import header, row, timed
-from peers import TOKEN, svm
+from peers import spaced, svm, tuned_fasttext
 
 import w2v_torch as w2v
-from w2v_torch.config import DataSettings
-from w2v_torch.reading.examples import read_examples
 
 SETS = ["trec6", "sst2", "sms_spam", "banking77", "ag_news_small", "20news"]
 OTHERS = {"cooking": {"label_separator": " "}, "mrpc": {"pair_column": "text_b"}}
-
-
-def read(path: Path) -> tuple[list[str], list[str]]:
-    examples = read_examples(path, None, DataSettings())
-    return examples.texts.first, [labels[0] for labels in examples.labels]
-
-
-def spaced(text: str) -> str:
-    return " ".join(re.findall(TOKEN, text.lower()))
-
-
-def tuned_fasttext(texts, labels, threads: int, **options):
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
-        for at in np.random.default_rng(0).permutation(len(texts)):
-            print(f"__label__{labels[at]}", spaced(texts[at]), file=file)
-        file.flush()
-        return fasttext.train_supervised(
-            file.name, lr=1.0, epoch=25, wordNgrams=2, thread=threads, verbose=0, **options
-        )
 
 
 def compare(folder: Path, threads: int) -> list[float]:
@@ -66,12 +48,7 @@ def compare(folder: Path, threads: int) -> list[float]:
     return accuracies
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--encoder", help="also try this BERT-like model on sst2 and trec6")
-    arguments = parser.parse_args()
+def six_sets(arguments: argparse.Namespace) -> None:
     header(
         "Set", "Accuracy", "fastText", "SVM", "Calibration error", "Seconds",
         "Times faster than fastText", "Than the SVM", "Prediction, than the SVM",
@@ -79,6 +56,8 @@ def main() -> None:
     accuracies = [compare(arguments.folder / name, arguments.threads) for name in SETS]
     row("mean", *(f"{mean:.1f}" for mean in np.mean(accuracies, axis=0)), *[""] * 5)
 
+
+def other_sets(arguments: argparse.Namespace) -> None:
     runs = list(OTHERS.items())
     for name in ("sst2", "trec6") if arguments.encoder else ():
         runs.append((name, {"encoder": arguments.encoder, "word_ngrams": 0, "max_n": 0}))
@@ -97,6 +76,40 @@ def main() -> None:
             f"{report['calibration_error']:.3f}",
             f"{seconds:.1f}",
         )
+
+
+def hard_case(name: str, arguments: argparse.Namespace) -> None:
+    case, trials = build(name, arguments.folder, arguments.corpus), {}
+    for tool in ["ours"] if arguments.no_peers else ["ours", *case.peers]:
+        with ProcessPoolExecutor(1, get_context("spawn")) as process:
+            trials[tool] = process.submit(trial, TOOLS[tool], case, arguments.threads).result()
+    fastest = min((trials[peer].seconds for peer in case.peers if peer in trials), default=None)
+    for tool, (seconds, quality, megabytes) in trials.items():
+        ratio = f"{fastest / seconds:.2f}" if fastest else ""
+        figures = ", ".join(f"{what} {value:.3f}" for what, value in quality.items())
+        row(name, tool, f"{seconds:.2f}", ratio, figures, f"{megabytes:.0f}")
+
+
+def main() -> None:
+    tables = {"six": six_sets, "others": other_sets}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--cases", nargs="+", choices=[*tables, *CASES, "hard"], default=[*tables])
+    parser.add_argument("--corpus", type=Path, help="a paragraph a line, for many_labels")
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--encoder", help="also try this BERT-like model on sst2 and trec6")
+    parser.add_argument("--no-peers", action="store_true", help="in the hard cases")
+    arguments = parser.parse_args()
+    hard = [name for name in CASES if name in arguments.cases or "hard" in arguments.cases]
+    if "many_labels" in hard and not arguments.corpus:
+        parser.error("many_labels needs --corpus")
+    for name, table in tables.items():
+        if name in arguments.cases:
+            table(arguments)
+    if hard:
+        header("Case", "Tool", "Seconds", "Times the fastest peer's speed", "Quality", "Peak MB")
+    for name in hard:
+        hard_case(name, arguments)
 
 
 if __name__ == "__main__":

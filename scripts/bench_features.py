@@ -76,7 +76,7 @@ def main() -> None:
     frame = frame.sample(frac=1, random_state=0)
     inputs = {
         "tiny": chain(cases.start_up(), all_cases(lines[:100], lines[:100], frame[:200])),
-        "large": all_cases(lines, arguments.corpus, frame),
+        "large": chain(cases.large_table(frame), all_cases(lines, arguments.corpus, frame)),
     }
     torch_seconds = best_time(cases.program("import os, torch; os._exit(0)"))
     results = {}

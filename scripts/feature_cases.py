@@ -1,5 +1,6 @@
 """The cases of `bench_features.py`. Each is a name, our call, and its peer's call or None."""
 
+import math
 import os
 import sys
 from functools import partial
@@ -7,7 +8,6 @@ from pathlib import Path
 
 import fasttext
 import pandas as pd
-from bench_classifiers import spaced, tuned_fasttext
 from gensim import models
 from gensim.models import KeyedVectors
 from harness import PEERS, W2V, measure
@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from nltk.lm import KneserNeyInterpolated
 from nltk.lm.preprocessing import pad_both_ends, padded_everygram_pipeline
 from nltk.util import trigrams
-from peers import TOKEN, svm
+from peers import TOKEN, spaced, svm, tuned_fasttext
 from sklearn.decomposition import PCA, LatentDirichletAllocation, TruncatedSVD
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
@@ -185,6 +185,19 @@ def tables(frame):
     }.items():
         ours = partial(read_examples, name, None, DataSettings())
         yield f"read {name[1:]}", ours, lambda read=read, name=name: read(name).values.tolist()
+
+
+def large_table(frame, megabytes=100):
+    """pandas' own parser, and then its fastest."""
+    names, rows = frame.to_csv(index=False).encode().split(b"\n", 1)
+    Path("large.csv").write_bytes(names + b"\n" + rows * math.ceil(megabytes * 1e6 / len(rows)))
+    ours = partial(read_examples, "large.csv", None, DataSettings())
+
+    def theirs(engine):
+        return [cells.tolist() for _, cells in pd.read_csv("large.csv", engine=engine).items()]
+
+    for engine in ("c", "pyarrow"):
+        yield f"read a {megabytes} MB .csv, pandas with {engine}", ours, partial(theirs, engine)
 
 
 def classifiers(frame):

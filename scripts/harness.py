@@ -50,6 +50,15 @@ def measure(*command: object) -> Measured:
     return Measured(seconds, peaks["VmHWM"] * 1024e-6, peaks["RssAnon"] * 1024e-6, output)
 
 
+def peak_megabytes() -> float:
+    """Of this process so far. `getrusage` would count its parent's too."""
+    with suppress(OSError):
+        return (
+            int(re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0]) * 1024e-6
+        )
+    return 0
+
+
 def timed(function, repeats: int = 1):
     """The result of a call, and its fastest time."""
     times = []

@@ -2,7 +2,9 @@
 
 import json
 import pickle
+import re
 import sys
+import tempfile
 
 TOKEN = r"\w+|[^\w\s]"
 
@@ -37,15 +39,39 @@ def gensim_lsi(corpus, out, threads):
     vectors.save_word2vec_format(out, binary=True)
 
 
-def svm(texts, labels, characters: bool):
+def spaced(text: str) -> str:
+    return " ".join(re.findall(TOKEN, text.lower()))
+
+
+def tuned_fasttext(texts, labels, threads: int, **options):
+    """Each row has a label, or a list of them."""
+    import fasttext
+    import numpy as np
+
+    options = {"lr": 1.0, "epoch": 25, "wordNgrams": 2} | options
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
+        for at in np.random.default_rng(0).permutation(len(texts)):
+            names = labels[at] if isinstance(labels[at], list) else [labels[at]]
+            print(*(f"__label__{name}" for name in names), spaced(texts[at]), file=file)
+        file.flush()
+        return fasttext.train_supervised(file.name, thread=threads, verbose=0, **options)
+
+
+def tfidf(characters: bool):
     from sklearn.feature_extraction.text import TfidfVectorizer
-    from sklearn.pipeline import make_pipeline, make_union
-    from sklearn.svm import LinearSVC
+    from sklearn.pipeline import make_union
 
     parts = [TfidfVectorizer(token_pattern=TOKEN, ngram_range=(1, 2), sublinear_tf=True)]
     if characters:
         parts.append(TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True))
-    return make_pipeline(make_union(*parts), LinearSVC()).fit(texts, labels)
+    return make_union(*parts)
+
+
+def svm(texts, labels, characters: bool):
+    from sklearn.pipeline import make_pipeline
+    from sklearn.svm import LinearSVC
+
+    return make_pipeline(tfidf(characters), LinearSVC()).fit(texts, labels)
 
 
 def sklearn_svm(table, out):
