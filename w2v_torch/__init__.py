@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from w2v_torch.api import evaluate, load, resume, train
+    from w2v_torch.api import audit, evaluate, load, resume, train
     from w2v_torch.errors import W2VError
     from w2v_torch.estimators import TextClassifier, TextVectorizer
     from w2v_torch.families.counting.matrices import cooccurrence_matrix, term_document_matrix
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from w2v_torch.training.trainer import Trainer
 
 _HOMES = {
-    "api": ["train", "load", "resume", "evaluate"],
+    "api": ["train", "load", "resume", "evaluate", "audit"],
     "estimators": ["TextClassifier", "TextVectorizer"],
     "features.encoder": ["Encoder"],
     "features.matrices": ["ppmi"],
@@ -32,7 +32,8 @@ _HOMES = {
 __all__ = [
     "Classifier", "Encoder", "LanguageModel", "Task", "TextClassifier", "TextVectorizer", "Trainer",
     "Vectors", "W2VError",
-    "cooccurrence_matrix", "evaluate", "load", "ppmi", "resume", "term_document_matrix", "train",
+    "audit", "cooccurrence_matrix", "evaluate", "load", "ppmi", "resume", "term_document_matrix",
+    "train",
 ]  # fmt: skip
 
 
