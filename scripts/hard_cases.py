@@ -183,7 +183,8 @@ class Trial(NamedTuple):
 
 def trial(fit: Tool, case: Case, threads: int) -> Trial:
     """For a new process. A first, small run takes the time of the imports."""
-    fit(case.where(range(0, len(case.texts), len(case.texts) // 100 + 1)), threads)
+    small = case.where(range(0, len(case.texts), len(case.texts) // 40 + 1))
+    fit(replace(small, fasttext_options={"wordNgrams": 1}), threads)
     if case.changed is not None:
         rows, seconds = timed(lambda: suspects(fit, case, threads))
         found = np.isin(case.changed, rows[: len(case.changed)]).mean()

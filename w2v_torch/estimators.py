@@ -37,7 +37,8 @@ class _TextEstimator(BaseEstimator):
 
     def set_params(self, **keywords: Any) -> Self:
         self._keywords = sorted({*self._keywords, *keywords})
-        vars(self).update(keywords)
+        for name, value in keywords.items():
+            setattr(self, name, value)
         return self
 
     def __sklearn_tags__(self) -> Any:
@@ -65,7 +66,7 @@ class TextClassifier(ClassifierMixin, _TextEstimator):
             classes = np.arange(np.shape(y)[1])
         columns = _columns_by_name(classes)
 
-        keywords = {"merge_labels": False} | self.get_params()
+        keywords: dict[str, Any] = {"merge_labels": False} | self.get_params()
         separator = "none" if form == "single" else _UNUSED_SEPARATOR
         keywords["label_separator"] = keywords.get("label_separator") or separator
         if isinstance(keywords.get("validation"), tuple):
