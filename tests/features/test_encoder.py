@@ -177,3 +177,22 @@ def test_without_the_extra_one_line_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(w2v.W2VError, match=r"pip install.*\[contextual\]"):
         w2v.Encoder("any")
+
+
+def test_padding_changes_no_vector_and_ids_give_what_their_text_does(tiny_bert):
+    add_rules({"pooling_mode": ["mean", "lasttoken"]}, prompt="river ")
+    encoder, texts = w2v.Encoder(tiny_bert), ["bank", "banks river bank", "river bank " * 20]
+    alone = [encoder.embed(text) for text in texts]
+    np.testing.assert_allclose(encoder.embed(texts), alone, atol=1e-5)
+    ids = encoder.tokenizer(texts, add_special_tokens=False)["input_ids"]
+    np.testing.assert_allclose(encoder.embed_ids(ids), alone, atol=1e-5)
+
+
+def test_bfloat16_is_used_only_where_the_processor_has_it(tiny_bert, monkeypatch):
+    encoder = w2v.Encoder(tiny_bert)
+    exact = encoder.embed(["river banks", "bank"])
+    for is_native, dtype in [(False, torch.float32), (True, torch.bfloat16)]:
+        monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda has=is_native: has)
+        encoder.use_fastest_precision()
+        assert encoder.module.dtype == dtype
+    np.testing.assert_allclose(encoder.embed(["river banks", "bank"]), exact, atol=0.05)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict
 from typing import Any, NamedTuple, Self
 
@@ -14,7 +14,7 @@ from w2v_torch.errors import W2VError
 from w2v_torch.features.encoder_files import ModelFiles, Rules, read_rules
 from w2v_torch.reading.sources import read_documents
 
-_TOKENS_PER_BATCH = 2048
+_TOKENS_PER_BATCH = {"cpu": 1024, "cuda": 32_768}  # on a CPU, the layers' outputs stay in the cache
 _UNSPACED = "\u0e00-\u0eff\u3040-\u9fff"  # Thai, Lao, Japanese and Chinese have no word boundaries
 _WEIGHTS = ("model.safetensors", "model.safetensors.index.json")
 _ACTIVATIONS = ("Identity", "Tanh", "ReLU", "LeakyReLU", "ELU", "GELU", "SiLU", "Sigmoid")
@@ -90,7 +90,7 @@ class Encoder:
         start, stop = (len(self.rules.prompt) + at for at in spans[occurrence])
         pieces = [
             states[at]
-            for window, states in self._run([sentence])
+            for window, states in self._run(self._windows(0, sentence))
             for at, (first, last) in enumerate(window.spans)
             if first < stop and last > start
         ]
@@ -98,25 +98,59 @@ class Encoder:
 
     def embed(self, documents: Any) -> np.ndarray:
         """Each document's vector, or zeros if it is blank. A long one is read in windows."""
-        import torch
-
         if isinstance(documents, str):
             return np.asarray(self.embed([documents])[0])
         documents = read_documents(documents, DataSettings())
         texts = [text if isinstance(text, str) else " ".join(text) for text in documents]
-        vectors = torch.from_numpy(self._pool(texts))
+        windows = (
+            window
+            for row, text in enumerate(texts)
+            if text.strip()
+            for window in self._windows(row, text)
+        )
+        return self._after_pooling(self._pool(self._run(windows), len(texts)))
+
+    def embed_ids(
+        self, texts: list[list[int]], on_batch: Callable[[int], Any] | None = None
+    ) -> np.ndarray:
+        """`embed`, for texts that are already token ids, without the special ones or the prompt.
+
+        `on_batch` is told how many windows each batch had.
+        """
+        ids, _, first, last = self._pieces("a")
+        windows = []
+        for row, text in enumerate(texts):
+            framed = ids[:first] + text + ids[last:]
+            for kept in self._cuts(len(framed), first, first + len(text)):
+                windows.append(_Window(row, [framed[at] for at in kept], []))
+        return self._after_pooling(self._pool(self._run(windows, on_batch), len(texts)))
+
+    def use_fastest_precision(self) -> None:
+        """bfloat16 where the hardware multiplies it. Elsewhere it is many times slower."""
+        import torch
+
+        if self.module.device.type == "cuda":
+            is_native = torch.cuda.is_bf16_supported(including_emulation=False)
+        else:
+            is_native = torch.cpu._is_avx512_bf16_supported()  # processors with AMX have it too
+        self.module.to(torch.bfloat16 if is_native else torch.float32)
+
+    def _after_pooling(self, pooled: np.ndarray) -> np.ndarray:
+        import torch
+
+        vectors = torch.from_numpy(pooled)
         is_blank = ~vectors.any(dim=1)
         for layer in self.layers:
             vectors = layer(vectors)
         vectors[is_blank] = 0
         return vectors[:, : self.rules.dim].numpy()
 
-    def _pool(self, texts: list[str]) -> np.ndarray:
+    def _pool(self, read: Iterable[tuple[_Window, np.ndarray]], texts: int) -> np.ndarray:
         """A text's windows are averaged by their lengths, except that `max` is over them all."""
         modes, skipped = self.rules.pooling, self._unpooled_pieces()
-        pooled = np.zeros((len(texts), len(modes), self.module.config.hidden_size), np.float32)
-        sizes = np.zeros(len(texts))
-        for window, states in self._run(texts):
+        pooled = np.zeros((texts, len(modes), self.module.config.hidden_size), np.float32)
+        sizes = np.zeros(texts)
+        for window, states in read:
             places = np.arange(min(skipped, len(states) - 1), len(states))
             sizes[window.text] += len(places)
             share = len(places) / sizes[window.text]  # of a running mean
@@ -126,7 +160,7 @@ class Encoder:
                     np.maximum(so_far, vector, out=so_far)
                 else:
                     so_far += share * (vector - so_far)
-        return pooled.reshape(len(texts), len(modes) * pooled.shape[2])
+        return pooled.reshape(texts, len(modes) * pooled.shape[2])
 
     def _unpooled_pieces(self) -> int:
         """How many at the start of a window are left out, as sentence-transformers counts them."""
@@ -135,42 +169,61 @@ class Encoder:
         ids = self.tokenizer(self.rules.prompt)["input_ids"]
         return len(ids) - 1 if ids[-1] in self.tokenizer.all_special_ids else len(ids)
 
-    def _windows(self, row: int, text: str) -> Iterator[_Window]:
-        """Each has the special pieces and the prompt, around its part of the text."""
+    def _pieces(self, text: str) -> tuple[list[int], list[tuple[int, int]], int, int]:
+        """With the special pieces and the prompt: ids, spans, and where the text's own are."""
         prompt = self.rules.prompt
         [pieces] = self.tokenizer([prompt + text], verbose=False).encodings
-        ids, spans = pieces.ids, pieces.offsets
-        if len(ids) <= self.longest:
-            if ids:
-                yield _Window(row, ids, spans)
-            return
+        spans = pieces.offsets
         plain = [at for at, source in enumerate(pieces.sequence_ids) if source is not None]
-        first, last = plain[0], plain[-1] + 1
+        first, last = (plain[0], plain[-1] + 1) if plain else (0, 0)
         while prompt and first < last and spans[first][1] <= len(prompt):
             first += 1
-        room = self.longest - first - (len(ids) - last)
+        return pieces.ids, spans, first, last
+
+    def _cuts(self, size: int, first: int, last: int) -> Iterator[list[int]]:
+        """The places in each window: the special pieces and the prompt, around part of the text."""
+        if size <= self.longest:
+            if size:
+                yield list(range(size))
+            return
+        room = self.longest - first - (size - last)
         if room < 1:
             raise W2VError(f"the prompt of {self.name} leaves no room for a text")
         for start in range(first, last, room):
-            kept = [*range(first), *range(start, min(start + room, last)), *range(last, len(ids))]
+            yield [*range(first), *range(start, min(start + room, last)), *range(last, size)]
+
+    def _windows(self, row: int, text: str) -> Iterator[_Window]:
+        ids, spans, first, last = self._pieces(text)
+        for kept in self._cuts(len(ids), first, last):
             yield _Window(row, [ids[at] for at in kept], [spans[at] for at in kept])
 
-    def _run(self, texts: list[str]) -> Iterator[tuple[_Window, np.ndarray]]:
-        """Each window's hidden states. Windows of one length go together, so none is padded."""
+    def _run(
+        self, windows: Iterable[_Window], on_batch: Callable[[int], Any] | None = None
+    ) -> Iterator[tuple[_Window, np.ndarray]]:
+        """Each window's hidden states. They go longest first, so that there is little padding."""
+        waiting = sorted(windows, key=lambda window: -len(window.ids))
+        tokens = _TOKENS_PER_BATCH.get(self.module.device.type, _TOKENS_PER_BATCH["cpu"])
+        start = 0
+        while start < len(waiting):
+            batch = waiting[start : start + max(1, tokens // len(waiting[start].ids))]
+            for window, states in zip(batch, self._states(batch), strict=True):
+                yield window, states[: len(window.ids)]
+            start += len(batch)
+            if on_batch:
+                on_batch(len(batch))
+
+    def _states(self, batch: list[_Window]) -> np.ndarray:
+        """The padding is on the right, where it moves no piece's position."""
         import torch
 
-        by_length: dict[int, list[_Window]] = {}
-        for row, text in enumerate(texts):
-            if text.strip():
-                for window in self._windows(row, text):
-                    by_length.setdefault(len(window.ids), []).append(window)
-        for length, alike in by_length.items():
-            step = max(1, _TOKENS_PER_BATCH // length)
-            for start in range(0, len(alike), step):
-                batch = alike[start : start + step]
-                ids = torch.tensor([window.ids for window in batch], device=self.module.device)
-                states = self.module(ids).last_hidden_state.float().cpu().numpy()
-                yield from zip(batch, states, strict=True)
+        lengths = np.array([len(window.ids) for window in batch])
+        is_text = np.arange(lengths.max()) < lengths[:, None]
+        ids = np.full(is_text.shape, self.tokenizer.pad_token_id or 0)
+        ids[is_text] = [one for window in batch for one in window.ids]
+        inputs, mask = (torch.tensor(a, device=self.module.device).long() for a in (ids, is_text))
+        with torch.inference_mode():
+            states = self.module(inputs, attention_mask=mask).last_hidden_state
+        return np.asarray(states.float().cpu().numpy())
 
 
 def _load_transformer(files: ModelFiles, rules: Rules) -> tuple[Any, Any]:
