@@ -7,6 +7,7 @@ from pathlib import Path
 from w2v_torch.errors import UnknownWordError, W2VError, printable
 from w2v_torch.inference.loading import load, model_file
 from w2v_torch.inference.vectors import Ranking, Vectors
+from w2v_torch.storage import model2vec
 
 
 def load_vectors(arguments: Namespace) -> Vectors:
@@ -57,6 +58,8 @@ def top(arguments: Namespace) -> None:
 def export(arguments: Namespace) -> None:
     out = Path(arguments.out).expanduser()
     written = [out / "words.tsv", out / "vectors.tsv"] if arguments.format == "projector" else [out]
+    if arguments.format == "model2vec":
+        written = [out / name for name in model2vec.FILES]
     for path in filter(Path.exists, written):
         if path.samefile(model_file(arguments.run)):
             raise W2VError(f"{path} is the model itself; name another file")

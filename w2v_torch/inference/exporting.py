@@ -34,6 +34,8 @@ def export(vectors: Any, path: Path, format: str | None = None) -> None:
     if format is None:
         for_bin = "fasttext" if vectors.subwords else "word2vec-binary"
         format = for_bin if path.suffix.lower() == ".bin" else "word2vec"
+    if format == "model2vec":
+        raise W2VError("model2vec's format is for a table of tokens, as model=distilled makes")
     if format not in FORMATS:
         raise W2VError(f"format {format!r} is not one of {', '.join(FORMATS)}")
     if files.is_compressed(path) or path.suffix == ".safetensors":

@@ -10,9 +10,9 @@ from typing import Any
 from w2v_torch.config.choices import our_models
 from w2v_torch.config.targets import import_target
 from w2v_torch.errors import W2VError
-from w2v_torch.inference.result import from_checkpoint
+from w2v_torch.inference.result import from_checkpoint, result_class
 from w2v_torch.reading import files
-from w2v_torch.storage import fasttext, word2vec
+from w2v_torch.storage import fasttext, model2vec, word2vec
 from w2v_torch.storage.checkpoint import is_checkpoint, load_checkpoint
 from w2v_torch.storage.names import FILE_NAME
 from w2v_torch.storage.spelling import WrongEncodingError, codec_name
@@ -56,6 +56,8 @@ def _load(run: str | os.PathLike[str], encoding: str, module: Any, prefer_utf8: 
 
 def _open(run: str | os.PathLike[str], encoding: str, module: Any, prefer_utf8: bool) -> Any:
     path = model_file(run)
+    if model2vec.is_table(path):
+        return result_class("token_vectors").from_model2vec(path.parent)
     with files.open_bytes(path) as file:
         start = file.read(1 << 14)
     if start.startswith(_PICKLES) and not is_checkpoint(start):

@@ -19,6 +19,7 @@ _CLASSES = {  # of each kind of checkpoint; imported only if needed, so that a q
     "vectors": "vectors.Vectors",
     "trained_vectors": "trained_vectors.TrainedVectors",
     "topics": "trained_vectors.Topics",
+    "token_vectors": "token_vectors.TokenVectors",
     "classifier": "classifier.Classifier",
     "fasttext_classifier": "fasttext_classifier.FastTextClassifier",
     "module_classifier": "module_classifier.ModuleClassifier",

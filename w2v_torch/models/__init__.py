@@ -5,9 +5,10 @@ from w2v_torch.models.generative_maxent import GenerativeMaxent
 from w2v_torch.models.linear import LinearClassifier
 from w2v_torch.models.naive_bayes import BernoulliNB, MultinomialNB
 from w2v_torch.models.softmax_regression import SoftmaxRegression
+from w2v_torch.models.token_table import TokenTable
 from w2v_torch.models.word2vec import CBOW, SkipGram, SkipGramSoftmax, WordPredictor
 
 __all__ = [
     "CBOW", "BernoulliNB", "FastText", "GenerativeMaxent", "LinearClassifier", "MultinomialNB",
-    "SkipGram", "SkipGramSoftmax", "SoftmaxRegression", "WordPredictor",
+    "SkipGram", "SkipGramSoftmax", "SoftmaxRegression", "TokenTable", "WordPredictor",
 ]  # fmt: skip
