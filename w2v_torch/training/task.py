@@ -1,6 +1,8 @@
 """What the trainer needs of a module with its data."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -122,6 +124,11 @@ class Task:
     def restore(self, earlier: Any) -> None:
         """From the result in the checkpoint, if `is_in_result`."""
         fill_weights(self.module, earlier.module_weights)
+
+    @contextmanager
+    def working_in(self, folder: Path | None, ranks: Any) -> Iterator[None]:
+        """Around the loop, for slow work that the run's folder can keep for a resumed run."""
+        yield
 
     def reached(self, position: int) -> None:
         """Called between rounds."""

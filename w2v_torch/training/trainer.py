@@ -106,7 +106,8 @@ class Trainer:
             elif ranks.rank == 0 and settings.is_kept:
                 self.folder = runs.create_run(settings.to_dict())
             checkpoints.folder = self.folder
-            result, self.figures = Loop(task, step, ranks, checkpoints, self.callback).run()
+            with task.working_in(self.folder, ranks):
+                result, self.figures = Loop(task, step, ranks, checkpoints, self.callback).run()
         return result
 
 
