@@ -48,6 +48,9 @@ class Featurizer:
         featurizer = cls(tokenizer, ngrams, texts.second is not None, embedders)
         if dense := featurizer._dense(texts, tokens):
             featurizer.dense_scaling = np.hstack([_standardize(block) for block in dense])
+            if not featurizer.paired:
+                weights = [getattr(one, "feature_weight", 1) for one in embedders.values()]
+                featurizer.dense_scaling[1] *= np.repeat(weights, [b.shape[1] for b in dense])
         rows = featurizer.ngrams.rows(tokens, threads)
         if relevance_power and rows.nnz:
             scales = relevance(rows, shares, held) ** relevance_power

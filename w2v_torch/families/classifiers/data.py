@@ -19,6 +19,7 @@ from w2v_torch.features.selection import Selection, select_ngrams, shared_phrase
 from w2v_torch.features.splits import hold_out, number_groups, row_keys
 from w2v_torch.features.targets import label_ids, require_known_labels, shares_of
 from w2v_torch.inference.classifier import Classifier
+from w2v_torch.inference.token_vectors import TokenVectors
 from w2v_torch.inference.vectors import Vectors
 from w2v_torch.reading.examples import (
     PAIR_COLUMN,
@@ -219,6 +220,8 @@ def _embedders(settings: Settings, inputs: Inputs, device: torch.device) -> dict
         needed = {"input.weight": vectors.weights["input.weight"]} if vectors.subwords else {}
         parts = (vectors.counts, vectors.tokenizer, vectors.subwords, needed)
         embedders["embeddings"] = Vectors(vectors.words, vectors.vectors, *parts)
+        if isinstance(vectors, TokenVectors):  # which has a tokenizer of its own
+            embedders["embeddings"] = replace(vectors, weights={}, settings={})
     if settings.model.encoder:
         embedders["encoder"] = Encoder(settings.model.encoder, str(device))
     return embedders
