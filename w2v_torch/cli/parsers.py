@@ -100,9 +100,30 @@ def _predict(add: Add) -> None:
     _reading(add)
 
 
+def _embed(add: Add) -> None:
+    _rows(add)
+    add("-o", "--output", required=True, metavar="OUT", help="a .npy or .parquet file")
+    add("--force", action="store_true", help="replace OUT if it exists")
+
+
+def _search(add: Add) -> None:
+    _rows(add)
+    add("queries", nargs="+", metavar="QUERY")
+    _how_many(add)
+    add("--json", action="store_true", help="one JSON object a line")
+
+
+def _rows(add: Add) -> None:
+    add("file", metavar="FILE", help="a table or lines of text; - is standard input")
+    add("--keep", action="append", default=[], metavar="COLUMN", help="copy it to the output")
+    _side(add)
+    _reading(add, ("text_column", "delimiter"))
+
+
 def _export(add: Add) -> None:
-    add("out", metavar="OUT", help="a .vec or .bin file, or a folder for the projector")
-    add("--format", choices=["word2vec", "word2vec-binary", "glove", "fasttext", "projector"])
+    add("out", metavar="OUT", help="a .vec or .bin file, or a folder for the last two formats")
+    formats = ["word2vec", "word2vec-binary", "glove", "fasttext", "projector", "model2vec"]
+    add("--format", choices=formats)
     add("--force", action="store_true", help="replace OUT if it exists")
     _side(add)
 
@@ -124,14 +145,14 @@ def _side(add: Add) -> None:
     add("--vectors", choices=_SIDES, help="which of a trained model's vectors")
 
 
-def _reading(add: Add) -> None:
-    for name in READING_OPTIONS:
+def _reading(add: Add, options: tuple[str, ...] = READING_OPTIONS) -> None:
+    for name in options:
         add(f"--{name.replace('_', '-')}", help="if the file differs from the training data")
     add("--header", type=str.lower, choices=["true", "false"], help="whether the file has one")
 
 
 def reading_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    given = {name: getattr(arguments, name) for name in (*READING_OPTIONS, "encoding")}
+    given = {name: getattr(arguments, name, None) for name in (*READING_OPTIONS, "encoding")}
     return given | {"header": arguments.header and arguments.header == "true"}
 
 
@@ -143,6 +164,8 @@ _VERBS: dict[str, tuple[str, str, Callable[[Add], None]]] = {
     "analogy": ("query", "A is to B as C is to what?", _analogy),
     "evaluate": ("evaluate", "score a model on test files", _evaluate),
     "predict": ("predict", "a label, or a next word, for each row", _predict),
+    "embed": ("rows", "write a vector for each row", _embed),
+    "search": ("rows", "the rows that are closest to each query", _search),
     "top": ("query", "each label's strongest features, or each topic's words", _how_many),
     "export": ("query", "write vectors in another tool's format", _export),
     "plot": ("query", "draw word vectors in two dimensions", _plot),

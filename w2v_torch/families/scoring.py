@@ -31,7 +31,7 @@ def score(model: Any, source: Any = None, **options: Any) -> dict[str, Any]:
             model,
             data.test_path if source is None else source,
             data,
-            **taken_by(scores.score, given),
+            **taken_by(scores.score, given | {"options": given}),
         )
     )
 
@@ -51,7 +51,7 @@ def reading_settings(model: Any, **options: Any) -> DataSettings:
     names = [name for name in given if name not in ("labels", "measure")]
     asked = data_settings({name: given[name] for name in names})
     data = replace(model.data_settings, group_column=None)
-    if asked.pair_column and not data.pair_column:
+    if asked.pair_column and not data.pair_column and model.kind != "vectors":
         raise W2VError("this model takes one text a row, so it has no pair column")
     has_header = asked.header or re.search(r"[^\d+,]", asked.text_column or "")
     if data.header is False and has_header:  # so the training file's numbers name nothing here

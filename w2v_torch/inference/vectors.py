@@ -77,6 +77,8 @@ class Vectors(Result):
         from w2v_torch.inference.word_modules import name_of
 
         words, origin = _as_words(words), getattr(module, "origin", None)
+        if isinstance(origin, Vectors):  # a table of tokens, which needs its own tokenizer
+            return result_class("token_vectors").with_module(origin, module, words)
         if not isinstance(origin, Origin):
             origin = Origin(words, None, cls.tokenizer, {})
         counts = origin.counts if origin.words == words else None
@@ -274,6 +276,12 @@ class Vectors(Result):
         if isinstance(documents, str):
             return np.asarray(document_vectors(self, [documents])[0])
         return document_vectors(self, read_documents(documents, self.data_settings, self.index))
+
+    def search(self, documents: Any, queries: Any, *, k: int = 10) -> list[Any]:
+        """The closest documents as (position, cosine): a list for one query, or one for each."""
+        from w2v_torch.inference.rows import search
+
+        return search(self, documents, queries, k)
 
     def context_probabilities(self, word: str) -> np.ndarray:
         """P(context | word), in the order of `words`."""

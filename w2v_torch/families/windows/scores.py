@@ -1,16 +1,18 @@
 """Word vectors, counted ones too, are scored on similarity ratings and analogies."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from w2v_torch.config import DataSettings
 from w2v_torch.errors import printable, shell_quote
+from w2v_torch.evaluation.sentences import evaluate_pairs
 from w2v_torch.evaluation.word_vectors import ANALOGIES, MIN_COVERED, WORDSIM, evaluate_vectors
 from w2v_torch.inference.vectors import Vectors
 from w2v_torch.reading import files
+from w2v_torch.reading.rated_pairs import COLUMN_OPTIONS, RatedPairs, read_test
 from w2v_torch.reading.sources import is_path
-from w2v_torch.reading.word_tests import read_word_test
 
-OPTIONS = ("measure", "encoding")
+OPTIONS = ("measure", "encoding", *COLUMN_OPTIONS)
 
 
 def score(
@@ -19,22 +21,28 @@ def score(
     data: DataSettings,
     measure: str = "cosine",
     encoding: str = "utf-8",
+    options: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """The figures of each file, under its name."""
+    columns = {name: value for name, value in (options or {}).items() if name in COLUMN_OPTIONS}
     if source is None:
         paths = [WORDSIM, ANALOGIES] if measure == "cosine" else [WORDSIM]
-        return {path.name: _figures(model, path, measure, "utf-8") for path in paths}
+        return {path.name: _figures(model, path, measure, "utf-8", columns) for path in paths}
     if not is_path(source):
-        return {"data": _figures(model, source, measure, encoding)}
+        return {"data": _figures(model, source, measure, encoding, columns)}
     reports: dict[str, Any] = {}
     for path in files.find_files(source):
         name = str(path) if path.name in reports else path.name
-        reports[name] = _figures(model, path, measure, encoding)
+        reports[name] = _figures(model, path, measure, encoding, columns)
     return reports
 
 
-def _figures(model: Vectors, source: Any, measure: str, encoding: str) -> dict[str, Any]:
-    found = evaluate_vectors(model, read_word_test(source, encoding), measure)
+def _figures(
+    model: Vectors, source: Any, measure: str, encoding: str, columns: dict[str, Any]
+) -> dict[str, Any]:
+    test = read_test(source, DataSettings(encoding=encoding, **columns), model)
+    evaluate = evaluate_pairs if isinstance(test, RatedPairs) else evaluate_vectors
+    found = evaluate(model, test, measure)
     return {found.metric: found.value, "covered": found.covered, "rows": found.rows}
 
 
