@@ -11,6 +11,7 @@ import yaml
 
 import w2v_torch as w2v
 from tests.support import ENVIRONMENT, LECTURE, ROOT, TOPICS, python, topical, write_lines
+from tests.teachers import build_teacher
 from w2v_torch.cli.main import main
 from w2v_torch.cli.parsers import build_parsers
 from w2v_torch.config.choices import choices
@@ -188,6 +189,7 @@ def test_the_tutorial_runs(run):
     text = (ROOT / "docs" / "tutorial.md").read_text(encoding="utf-8")
     blocks = re.findall(r"```(sh|python)\n(.*?)```", text, re.DOTALL)
     assert len(blocks) > 8
+    build_teacher("sentence-transformers/all-MiniLM-L6-v2", ["cats", "drink", "tea", "coffee"])
     for language, code in blocks:
         if language == "python":
             exec(code, {})
