@@ -1,20 +1,20 @@
 """Word vectors, counted ones too, are scored on similarity ratings and analogies, or baskets."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from w2v_torch.config import DataSettings
 from w2v_torch.errors import W2VError, printable, shell_quote
 from w2v_torch.evaluation.report import HELD_OUT_BASKETS
+from w2v_torch.evaluation.sentences import evaluate_pairs
 from w2v_torch.evaluation.word_vectors import ANALOGIES, MIN_COVERED, WORDSIM, evaluate_vectors
 from w2v_torch.families.windows.basket_scores import holds_baskets, score_baskets
 from w2v_torch.inference.vectors import Vectors
 from w2v_torch.reading import files
+from w2v_torch.reading.rated_pairs import COLUMN_OPTIONS, RatedPairs, read_test
 from w2v_torch.reading.sources import is_path
-from w2v_torch.reading.word_tests import read_word_test
 
-OPTIONS = ("measure", "encoding", "baskets", "group_column", "text_column", "header", "delimiter")
+OPTIONS = ("measure", "encoding", "baskets", "group_column", *COLUMN_OPTIONS)
 
 
 def score(
@@ -22,23 +22,26 @@ def score(
     source: Any,
     data: DataSettings,
     measure: str = "cosine",
-    encoding: str | None = None,
     baskets: bool | None = None,
+    options: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """The figures of each file, under its name. `baskets` says whether it holds those."""
+    given = options or {}
 
     def figures(one: Any) -> dict[str, Any]:
         if holds_baskets(model, one, data) if baskets is None else baskets:
+            _refuse(given, ("pair_column", "label_column"), "rated pairs")
             return score_baskets(model, one, data, measure)
-        _refuse_basket_options(model, data)
-        return _figures(model, one, measure, encoding or "utf-8")
+        _refuse(given, ("group_column",), "baskets")
+        reading = {name: given[name] for name in ("encoding", *COLUMN_OPTIONS) if name in given}
+        return _figures(model, one, measure, DataSettings(**reading))
 
     if source is None:
-        _refuse_basket_options(model, data)
+        _refuse(given, ("group_column", *COLUMN_OPTIONS), "baskets or rated pairs")
         if baskets or (baskets is None and model.data_settings.has_baskets):
             return _held_out(model, measure)
         paths = [WORDSIM, ANALOGIES] if measure == "cosine" else [WORDSIM]
-        return {path.name: _figures(model, path, measure, "utf-8") for path in paths}
+        return {path.name: _figures(model, path, measure, DataSettings()) for path in paths}
     if not is_path(source):
         source = list(source) if isinstance(source, Iterator) else source  # it is read twice
         return {"data": figures(source)}
@@ -49,11 +52,10 @@ def score(
     return reports
 
 
-def _refuse_basket_options(model: Vectors, data: DataSettings) -> None:
-    trained = replace(model.data_settings, group_column=None)
-    for name in ("group_column", "text_column", "header", "delimiter"):
-        if getattr(data, name) != getattr(trained, name):
-            raise W2VError(f"{name} applies only to a table of baskets")
+def _refuse(given: Mapping[str, Any], names: tuple[str, ...], rows: str) -> None:
+    for name in names:
+        if name in given:
+            raise W2VError(f"{name} applies only to a table of {rows}")
 
 
 def _held_out(model: Vectors, measure: str) -> dict[str, Any]:
@@ -62,8 +64,10 @@ def _held_out(model: Vectors, measure: str) -> dict[str, Any]:
     return {HELD_OUT_BASKETS: dict(model.validation)}
 
 
-def _figures(model: Vectors, source: Any, measure: str, encoding: str) -> dict[str, Any]:
-    found = evaluate_vectors(model, read_word_test(source, encoding), measure)
+def _figures(model: Vectors, source: Any, measure: str, data: DataSettings) -> dict[str, Any]:
+    test = read_test(source, data, model)
+    evaluate = evaluate_pairs if isinstance(test, RatedPairs) else evaluate_vectors
+    found = evaluate(model, test, measure)
     return {found.metric: found.value, "covered": found.covered, "rows": found.rows}
 
 
