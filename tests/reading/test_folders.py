@@ -56,6 +56,6 @@ def test_a_run_begins_with_what_it_understood(run, caplog):
         "'Body', 'Team'",
         "'tech' (3), 'a b' (2)",
         "1 with no label",
-        "kept 1 of 5 features",
+        "kept the commonest 1 of 5 features",
     ):
         assert said in caplog.text

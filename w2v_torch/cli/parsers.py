@@ -43,7 +43,9 @@ def build_parsers() -> dict[str, Parser]:
         parser.set_defaults(home=home, verb=name)
         if name != "train":
             about = "a run folder, a checkpoint, or another tool's file"
-            parser.add_argument("run", metavar="RUN", help=about)
+            parser.add_argument(
+                "run", metavar="RUN", help="a run folder" if name in ("resume", "audit") else about
+            )
         if name not in ("train", "resume"):
             parser.add_argument("--encoding", help="of the files, if they are not UTF-8")
         if name in ("resume", "evaluate", "predict", "top", "audit"):

@@ -104,6 +104,11 @@ def _with_penalty(data: LabelledData, settings: Settings) -> tuple[LabelledData,
     if noise is None and can_judge and is_chosen:
         penalty, found = tuning.choose_penalty(data, settings)
         noise = 0.0 if is_plain(settings) else found
+        if noise:
+            log.warning(
+                f"about {noise:.0%} of the labels look drawn at random, so doubtful rows count "
+                "for less; `w2v audit` lists them, and model.label_noise=0 turns this off"
+            )
     settings = settings.where("model", label_noise=noise or 0.0)
     if noise:
         data = tuning.with_doubts(data, settings)

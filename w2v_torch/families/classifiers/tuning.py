@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from w2v_torch.config import Settings
-from w2v_torch.evaluation.calibration import fit_link, fit_noise
+from w2v_torch.evaluation.calibration import fit_link, fit_noise, fit_temperature
 from w2v_torch.evaluation.classification import log_losses
 from w2v_torch.families.classifiers.data import Fold, LabelledData
 from w2v_torch.families.classifiers.pilots import Pilots
@@ -22,6 +22,7 @@ NOISE_PENALTY = 0.6  # of the pilots that judge each row's label
 FITTED_ROWS = 5_000  # of a fold, for its temperature
 LEAST_ROWS = 20  # a label; with fewer, a right label too may look random to pilots
 LEAST_NOISE = 0.1  # a smaller share of wrong labels does little harm, and is hard to tell from none
+LEAST_EVIDENCE = 2.0  # the log likelihood that supposing noise must gain: a test at the 5% level
 MOST_NOISE = 0.65  # a larger one is also what labels look like when pilots cannot learn them
 
 
@@ -62,7 +63,7 @@ def choose_penalty(data: LabelledData, settings: Settings) -> tuple[float, float
         f"{len(shares):,} held-out rows ({tried})"
     )
     has_rows = len(data.groups) >= LEAST_ROWS * len(data.names)
-    is_clear = has_rows and LEAST_NOISE <= noises[best] <= MOST_NOISE
+    is_clear = has_rows and noises[best] <= MOST_NOISE
     return PENALTIES[best], noises[best] if is_clear else 0.0
 
 
@@ -74,8 +75,12 @@ def _judge(
         link = fit_link(scores, shares > 0, data.plain_link(settings))
         return log_losses(link(scores), shares, are_tags=True), 0.0
     known = shares.any(axis=1)
-    noise, _, losses = fit_noise(scores[known], shares[known].argmax(axis=1))
-    return losses, noise
+    scores, shares = scores[known], shares[known]
+    noise, _, losses = fit_noise(scores, shares.argmax(axis=1))
+    if noise < LEAST_NOISE:
+        return losses, 0.0
+    without_noise = log_losses(softmax(scores / fit_temperature(scores, shares)), shares)
+    return losses, noise if without_noise.sum() - losses.sum() >= LEAST_EVIDENCE else 0.0
 
 
 def with_doubts(data: LabelledData, settings: Settings) -> LabelledData:
@@ -90,10 +95,6 @@ def with_doubts(data: LabelledData, settings: Settings) -> LabelledData:
         _, temperature, _ = fit_noise(scores[some], true[some])
         right = (1 - noise) * softmax(scores / temperature)[np.arange(len(true)), true]
         weights[fold.held] *= right / (right + noise / len(data.names))
-    log.warning(
-        f"about {noise:.0%} of the labels look drawn at random, so doubtful rows count for less; "
-        "`w2v audit` lists them, and model.label_noise=0 turns this off"
-    )
     return replace(data, row_weights=weights)
 
 
