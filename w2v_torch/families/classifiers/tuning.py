@@ -52,8 +52,9 @@ def choose_penalty(data: LabelledData, settings: Settings) -> tuple[float, float
     try_out(best, best + 1)
     direction = 1 if lead(best + 1) > 0 else -1
     while 0 <= best + direction < len(PENALTIES):
-        if best + direction not in losses:
-            try_out(best + direction)
+        if best + direction not in losses:  # a spare core tries the rung after it meanwhile
+            ahead = [best + direction, best + 2 * direction][: settings.threads]
+            try_out(*(at for at in ahead if 0 <= at < len(PENALTIES)))
         if lead(best + direction) < 1:
             break
         best += direction
