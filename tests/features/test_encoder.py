@@ -141,7 +141,7 @@ def test_a_models_own_code_is_never_run(tiny_bert, monkeypatch):
     Path("bert/own.py").write_text("open('touched', 'w').close()")
     classes = {"AutoConfig": "own.Config", "AutoModel": "own.Model"}
     write_json("bert/config.json", {"model_type": "own", "auto_map": classes})
-    with pytest.raises(w2v.W2VError, match="custom code"):
+    with pytest.raises(w2v.W2VError, match="trust_remote_code|custom code"):
         w2v.Encoder.from_dict({"name": tiny_bert, "revision": None, "rules": {}})
     assert not Path("touched").exists()
 
@@ -151,6 +151,8 @@ def cached_commit(tiny_bert, tmp_path, monkeypatch):
     """`bert` as the hub's `some/bert`, in the cache of a machine that is offline."""
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    # transformers 4 has its own copy of that folder's name.
+    monkeypatch.setattr("transformers.utils.hub.TRANSFORMERS_CACHE", str(tmp_path / "hub"), False)
     commit = Path("hub/models--some--bert/snapshots", "a" * 40)
     shutil.copytree(tiny_bert, commit)
     Path("hub/models--some--bert/refs").mkdir()

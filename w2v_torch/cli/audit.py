@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from w2v_torch.cli.parsers import reading_options
 from w2v_torch.cli.spreadsheets import check_table, id_columns, new_path, write_rows
+from w2v_torch.cli.train import own_targets
 from w2v_torch.config.settings import Inputs
-from w2v_torch.config.targets import import_target
 from w2v_torch.errors import W2VError, printable
 from w2v_torch.families.scoring import reading_settings
 from w2v_torch.families.settings import resolve
@@ -20,12 +20,7 @@ SHOWN_PAIRS = 10
 
 def audit(arguments: Namespace) -> None:
     folder = run_folder(arguments.run)
-    named = {
-        "model": arguments.module,
-        "optimizer": arguments.optimizer,
-        "schedule": arguments.schedule,
-    }
-    targets = {group: import_target(name, group) for group, name in named.items()}
+    targets = own_targets(arguments)
     settings = resolve(read_values(folder, targets), is_stored=True)
     model = load(folder, module=targets["model"])
     if model.kind != "classifier":

@@ -22,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             arguments = parsers[argv[0]].parse_intermixed_args(argv[1:])
         else:
             arguments = parsers[""].parse_args(argv)
-        if getattr(arguments, "module", None) or arguments.verb == "resume":
+        if getattr(arguments, "module", None) or arguments.verb in ("resume", "audit"):
             find_code_in(".")
         home = importlib.import_module(f"{__package__}.{arguments.home}")
         with log_to_stderr():

@@ -129,13 +129,15 @@ def resume(arguments: Namespace) -> None:
     folder = run_folder(arguments.run)
     from w2v_torch.families.running import resume_run
 
-    named = {
-        "model": arguments.module,
-        "optimizer": arguments.optimizer,
-        "schedule": arguments.schedule,
-    }
-    targets = {group: import_target(name, group) for group, name in named.items()}
+    targets = own_targets(arguments)
     _conclude(resume_run(folder, Inputs(), targets, distributed=_DISTRIBUTED))
+
+
+def own_targets(arguments: Namespace) -> dict[str, Any]:
+    """The user's classes, which a run only names."""
+    names = (arguments.module, arguments.optimizer, arguments.schedule)
+    pairs = zip(("model", "optimizer", "schedule"), names, strict=True)
+    return {group: import_target(name, group) for group, name in pairs}
 
 
 def _conclude(run: Any) -> dict[str, float]:
