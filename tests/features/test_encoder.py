@@ -152,7 +152,8 @@ def cached_commit(tiny_bert, tmp_path, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     # transformers 4 has its own copy of that folder's name.
-    monkeypatch.setattr("transformers.utils.hub.TRANSFORMERS_CACHE", str(tmp_path / "hub"), False)
+    theirs = "transformers.utils.hub.TRANSFORMERS_CACHE"
+    monkeypatch.setattr(theirs, str(tmp_path / "hub"), raising=False)
     commit = Path("hub/models--some--bert/snapshots", "a" * 40)
     shutil.copytree(tiny_bert, commit)
     Path("hub/models--some--bert/refs").mkdir()
