@@ -13,7 +13,7 @@ import w2v_torch as w2v
 from tests.support import TOPICS, topical
 from w2v_torch.evaluation.calibration import fit_link, fit_noise
 from w2v_torch.families.classifiers import layout
-from w2v_torch.inference.chances import Link, softmax
+from w2v_torch.inference.chances import Link, likeliest, softmax
 
 FILLER = [f"filler{n}" for n in range(30)]
 
@@ -50,6 +50,14 @@ def test_rows_with_no_tag_are_scored():
     expected = f1_score(binary.transform(tags), named, average="micro")
     assert report["micro_f1"] == pytest.approx(expected)
     assert expected < 0.9
+
+
+@pytest.mark.parametrize("labels", [3, 50, 900])
+def test_of_equally_likely_labels_the_first_wins(labels):
+    chances = np.random.default_rng(0).integers(4, size=(20, labels)) / 4
+    expected = np.argsort(-chances, axis=1, kind="stable")
+    for k in (1, 2, 10):
+        np.testing.assert_array_equal(likeliest(chances, k), expected[:, :k])
 
 
 def test_a_link_finds_the_true_chances():

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+_MANY_LABELS = 200  # from here, a selection for each row beats one sort of them all
+
 
 def softmax(scores: np.ndarray) -> np.ndarray:
     odds = np.exp(scores - scores.max(axis=-1, keepdims=True), dtype=float)
@@ -14,15 +16,20 @@ def sigmoid(logits: np.ndarray) -> np.ndarray:
     return np.asarray(1 / (1 + np.exp(-logits.clip(-700, 700), dtype=float)))
 
 
+def largest(values: np.ndarray, k: int) -> np.ndarray:
+    """The first `k` places of a stable sort, largest first, without sorting the rest."""
+    least = np.partition(values, -k)[-k] if k < len(values) else -np.inf
+    places = np.flatnonzero(values >= least)
+    return places[np.argsort(-values[places], kind="stable")[:k]]
+
+
 def likeliest(probabilities: np.ndarray, k: int) -> np.ndarray:
     """Each row's `k` best columns, best first. Of equals, the first wins."""
     if k <= 1:
         return np.asarray(probabilities.argmax(axis=1)[:, None])
-    if probabilities.shape[1] <= 4 * k:
+    if probabilities.shape[1] < max(_MANY_LABELS, 4 * k) or not len(probabilities):
         return np.argsort(-probabilities, axis=1, kind="stable")[:, :k]
-    best = np.sort(np.argpartition(-probabilities, k, axis=1)[:, :k], axis=1)
-    order = np.argsort(-np.take_along_axis(probabilities, best, axis=1), axis=1, kind="stable")
-    return np.take_along_axis(best, order, axis=1)
+    return np.array([largest(row, k) for row in probabilities])
 
 
 class Link(NamedTuple):

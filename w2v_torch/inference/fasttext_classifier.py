@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from w2v_torch.hardware import usable_cores
+from w2v_torch.inference.chances import largest
 from w2v_torch.inference.classifier import Classifier
 from w2v_torch.inference.fasttext_rows import Bags
 from w2v_torch.inference.fasttext_scores import EVERY_LABEL, Scored, Scorer
@@ -27,13 +28,6 @@ if TYPE_CHECKING:
 _SCORES = 1 << 20  # held at a time
 _CHARACTERS = 100_000  # in a thread's share: a few milliseconds, well above the cost of the thread
 _CORES = usable_cores()
-
-
-def _largest(values: np.ndarray, k: int) -> np.ndarray:
-    """The first `k` places of a stable sort, largest first, without sorting the rest."""
-    least = np.partition(values, -k)[-k] if k < len(values) else -np.inf
-    places = np.flatnonzero(values >= least)
-    return places[np.argsort(-values[places], kind="stable")[:k]]
 
 
 class FastTextClassifier(Classifier):
@@ -119,7 +113,7 @@ class FastTextClassifier(Classifier):
 
     def _ranked(self, columns: np.ndarray, pushes: np.ndarray, k: int, name: Any) -> Ranking:
         check_k(k)
-        best = _largest(pushes, k)
+        best = largest(pushes, k)
         return super()._ranked(columns[best], pushes[best], k, name)
 
     @cached_property

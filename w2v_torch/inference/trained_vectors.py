@@ -7,6 +7,7 @@ import numpy as np
 
 from w2v_torch.errors import W2VError
 from w2v_torch.inference import balancing
+from w2v_torch.inference.chances import softmax
 from w2v_torch.inference.predictions import context_bias
 from w2v_torch.inference.result import check_k
 from w2v_torch.inference.search import best
@@ -99,8 +100,7 @@ class TrainedVectors(Vectors):
             vector = inputs[at]
         scores = (self.outputs @ vector).astype(float)
         scores += context_bias(self)
-        odds = np.exp(scores - scores.max())
-        return np.asarray(odds / odds.sum())
+        return softmax(scores)
 
 
 @dataclass(eq=False, repr=False)
