@@ -3,6 +3,9 @@
 CORPUS is a large text and TABLE a large labelled TSV. The tiny inputs are a few of their lines.
 Python's times leave out imports. The command line's are whole processes, as are its peers', less
 the time of `import torch` for those that train.
+
+With --serving FOLDER it prints the tables of docs/serving.md instead. FOLDER holds a folder for
+each labelled set, with train.tsv.gz and test.tsv.gz. Run nothing else meanwhile.
 """
 
 import argparse
@@ -12,14 +15,20 @@ import re
 import sys
 import tempfile
 from contextlib import chdir
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
 import feature_cases as cases
 import pandas as pd
-from harness import header, row, timed
+import serving_tables
+from harness import header, row, shown, timed
 
 import w2v_torch as w2v
+
+
+def full_path(name: str) -> Path:
+    return Path(name).absolute()
 
 
 def best_time(function) -> float:
@@ -45,11 +54,6 @@ def all_cases(lines, corpus, frame):
     )
 
 
-def shown(seconds: float) -> str:
-    unit, scale = ("s", 1) if seconds >= 0.1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
-    return f"{float(f'{seconds * scale:.2g}'):g} {unit}"
-
-
 def print_table(results) -> None:
     def worst(name):
         ratios = [theirs / ours for ours, theirs in results[name].values() if theirs]
@@ -64,12 +68,19 @@ def print_table(results) -> None:
         row(f"`{name}`" if name.startswith("w2v") else name, *cells)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", type=Path)
-    parser.add_argument("table", type=Path)
-    parser.add_argument("--only", default="", help="a pattern for the names to run")
-    arguments = parser.parse_args()
+def serving(arguments: argparse.Namespace) -> None:
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        tables = {
+            "theirs": partial(serving_tables.their_models, models=Path(folder), lid=arguments.lid),
+            "ours": serving_tables.our_models,
+            "files": partial(serving_tables.large_files, megabytes=arguments.megabytes),
+        }
+        for name, print_one in tables.items():
+            if re.search(arguments.only, name):
+                print_one(arguments.serving)
+
+
+def every_feature(arguments: argparse.Namespace) -> None:
     with arguments.corpus.open(encoding="utf-8") as file:
         lines = list(islice(file, 10_000))
     frame = pd.read_csv(arguments.table, sep="\t", dtype=str, quoting=csv.QUOTE_NONE)
@@ -92,4 +103,14 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name in ("corpus", "table"):
+        parser.add_argument(name, type=full_path, nargs="?")
+    parser.add_argument("--only", default="", help="a pattern for the names to run")
+    parser.add_argument("--serving", type=full_path, help="its tables are: theirs, ours, files")
+    parser.add_argument("--lid", type=full_path, help="lid.176.ftz, to run on the languages too")
+    parser.add_argument("--megabytes", type=int, default=1_000, help="of the large files")
+    arguments = parser.parse_args()
+    if not (arguments.serving or arguments.table):
+        parser.error("give CORPUS and TABLE, or --serving FOLDER")
+    (serving if arguments.serving else every_feature)(arguments)

@@ -117,6 +117,14 @@ def jit(function: Callable[..., Any], *, allocates: bool = True) -> Callable[...
     return compiled
 
 
+def compiled_for(function: Any, *examples: Any) -> Callable[..., Any]:
+    """A `jit` function's code for arguments of just these types. It cannot be pickled.
+
+    Numba would work out the types at each call, in a third of a short text's time.
+    """
+    return function.compile(tuple(map(numba.typeof, examples)))
+
+
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Like `jit`, for a hot loop: it cannot allocate, and pays for no reference counting."""
     return jit(function, allocates=False)

@@ -14,13 +14,14 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 _IMPORTED_BY = os.getpid()
+_SMALL_SHARE, _LARGE_SHARE = 8_000, 100_000  # characters: to repay a thread, and to fit the cache
 
 
 def map_ahead(function: Callable[[T], U], items: Iterable[T], threads: int) -> Iterator[U]:
     """`map` on several threads that reads only a few items ahead, so that memory stays flat."""
     items = iter(items)
-    first = list(islice(items, 2))
-    if threads == 1 or len(first) < 2:
+    first = list(islice(items, min(threads, 2)))
+    if len(first) < 2:
         yield from map(function, chain(first, items))
         return
     with ThreadPoolExecutor(threads) as pool:
@@ -30,6 +31,18 @@ def map_ahead(function: Callable[[T], U], items: Iterable[T], threads: int) -> I
             if len(running) > threads:
                 yield running.popleft().result()
         yield from (future.result() for future in running)
+
+
+def map_shares(function: Callable[[list[Any]], U], texts: list[Any], threads: int) -> Iterator[U]:
+    """`function` of one run of the texts after another, on several threads if there are enough."""
+    characters = sum(map(len, texts)) + len(texts)
+    shares = max(characters // _LARGE_SHARE + 1, min(characters // _SMALL_SHARE, threads))
+    if shares == 1:
+        return iter([function(texts)])
+    step = -(-len(texts) // shares)
+    return map_ahead(
+        function, (texts[at : at + step] for at in range(0, len(texts), step)), threads
+    )
 
 
 class _BlasLimit:

@@ -10,6 +10,7 @@ import pytest
 
 import w2v_torch as w2v
 from tests.support import damaged, topical, write_lines
+from w2v_torch.inference.chances import likeliest
 from w2v_torch.inference.fasttext_classifier import FastTextClassifier
 from w2v_torch.inference.loading import load_beside_text
 from w2v_torch.storage.fasttext import HIERARCHICAL, SUPERVISED, Arguments, FastTextFile
@@ -273,5 +274,5 @@ def test_a_tree_of_many_labels_needs_little_memory():
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
     order = np.argsort(-probabilities, axis=1, kind="stable")[:, :5]
     assert best == order.astype(str).tolist()
-    assert model.choose(probabilities, 5) == order.tolist()
+    assert likeliest(probabilities, 5).tolist() == order.tolist()
     assert model.predict("a") == best[0][0]

@@ -3,7 +3,7 @@
 import logging
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
@@ -22,6 +22,18 @@ def log_to_stderr() -> Iterator[None]:
         yield
     finally:
         log.removeHandler(handler)
+
+
+@contextmanager
+def row_progress(is_shown: bool = True) -> Iterator[Callable[[int], object]]:
+    """A function to tell of finished rows, which a terminal counts after the first second."""
+    if not (is_shown and sys.stderr.isatty()):
+        yield lambda rows: None
+        return
+    from tqdm.auto import tqdm
+
+    with tqdm(unit=" rows", unit_scale=True, leave=False, delay=1) as bar:
+        yield bar.update
 
 
 def find_code_in(*folders: str | None) -> None:

@@ -4,8 +4,9 @@ import json
 from argparse import Namespace
 from dataclasses import replace
 
+from w2v_torch.cli.outputs import new_path
 from w2v_torch.cli.parsers import reading_options
-from w2v_torch.cli.spreadsheets import check_table, id_columns, new_path, write_rows
+from w2v_torch.cli.spreadsheets import check_table, id_columns, write_rows
 from w2v_torch.cli.train import own_targets
 from w2v_torch.config.settings import Inputs
 from w2v_torch.errors import W2VError, printable

@@ -130,10 +130,20 @@ def _audit(add: Add) -> None:
     _reading(add)
 
 
+def _shrink(add: Add) -> None:
+    add("out", metavar="OUT", help="the new checkpoint")
+    add("file", nargs="?", metavar="FILE", help="labelled rows on which to measure the cost")
+    add("--megabytes", type=float, required=True, metavar="MB", help="the most that OUT may take")
+    add("--json", action="store_true")
+    _force(add)
+    _reading(add)
+
+
 def _embed(add: Add) -> None:
     _rows(add)
+    add("--plain", action="store_true", help="the plain mean of the words' vectors")
     add("-o", "--output", required=True, metavar="OUT", help="a .npy or .parquet file")
-    add("--force", action="store_true", help="replace OUT if it exists")
+    _force(add)
 
 
 def _search(add: Add) -> None:
@@ -154,7 +164,7 @@ def _export(add: Add) -> None:
     add("out", metavar="OUT", help="a .vec or .bin file, or a folder for the last two formats")
     formats = ["word2vec", "word2vec-binary", "glove", "fasttext", "projector", "model2vec"]
     add("--format", choices=formats)
-    add("--force", action="store_true", help="replace OUT if it exists")
+    _force(add)
     _side(add)
 
 
@@ -165,6 +175,10 @@ def _plot(add: Add) -> None:
     add("-k", type=int, help="neighbours of each word (8), or common words (120)")
     add("-o", "--output", metavar="FILE", help="a .png, .svg or .pdf; default: a new plot.png")
     _side(add)
+
+
+def _force(add: Add) -> None:
+    add("--force", action="store_true", help="replace OUT if it exists")
 
 
 def _how_many(add: Add) -> None:
@@ -209,6 +223,7 @@ _VERBS: dict[str, tuple[str, str, Callable[[Add], None]]] = {
     "evaluate": ("evaluate", "score a model on test files", _evaluate),
     "predict": ("predict", "a label, or a next word, for each row", _predict),
     "audit": ("audit", "cross-validate a classifier, and list rows that look mislabelled", _audit),
+    "shrink": ("shrink", "make a classifier of a given size, and say what that costs", _shrink),
     "embed": ("rows", "write a vector for each row", _embed),
     "search": ("rows", "the rows that are closest to each query", _search),
     "top": ("query", "each label's strongest features, or each topic's words", _how_many),

@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from w2v_torch.cli.spreadsheets import new_path
+from w2v_torch.cli.outputs import check_output, new_path
 from w2v_torch.errors import UnknownWordError, W2VError, printable
 from w2v_torch.inference.loading import load, model_file
 from w2v_torch.inference.vectors import Ranking, Vectors
@@ -84,11 +84,8 @@ def export(arguments: Namespace) -> None:
     written = [out / "words.tsv", out / "vectors.tsv"] if arguments.format == "projector" else [out]
     if arguments.format == "model2vec":
         written = [out / name for name in model2vec.FILES]
-    for path in filter(Path.exists, written):
-        if path.samefile(model_file(arguments.run)):
-            raise W2VError(f"{path} is the model itself; name another file")
-        if not arguments.force:
-            raise W2VError(f"{path} exists; add --force to replace it")
+    for path in written:
+        check_output(path, [model_file(arguments.run)], arguments.force)
     load_vectors(arguments).export(out, arguments.format)
     print(f"wrote {out}")
 

@@ -5,8 +5,8 @@ from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
-from tqdm.auto import tqdm
-
+from w2v_torch.cli import row_progress
+from w2v_torch.cli.outputs import check_output
 from w2v_torch.cli.parsers import reading_options
 from w2v_torch.cli.spreadsheets import for_spreadsheet
 from w2v_torch.errors import W2VError
@@ -23,7 +23,7 @@ def embed(arguments: Namespace) -> None:
     out = Path(arguments.output).expanduser()
     _check_output(out, arguments)
     vectors = _load(arguments)
-    blocks = ((rows.vectors, rows.kept) for rows in _rows(vectors, arguments))
+    blocks = ((rows.vectors, rows.kept) for rows in _rows(vectors, arguments, arguments.plain))
     with replacing(out) as temporary:
         if out.suffix.lower() == ".npy":
             count = write_npy(temporary, blocks, vectors.dim)
@@ -39,11 +39,9 @@ def _check_output(out: Path, arguments: Namespace) -> None:
         raise W2VError("a .npy file holds only numbers, so --keep needs a .parquet file")
     if len({*arguments.keep, VECTOR_COLUMN}) <= len(arguments.keep):
         raise W2VError(f"--keep must name each column once, and none may be {VECTOR_COLUMN!r}")
-    inputs = [model_file(arguments.run), *files.find_files(arguments.file)]
-    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
-        raise W2VError(f"{out} is also an input; name another file")
-    if out.exists() and not arguments.force:
-        raise W2VError(f"{out} exists; add --force to replace it")
+    check_output(
+        out, [model_file(arguments.run), *files.find_files(arguments.file)], arguments.force
+    )
 
 
 def search(arguments: Namespace) -> None:
@@ -69,11 +67,11 @@ def _load(arguments: Namespace) -> Vectors:
     return model.using(arguments.vectors) if arguments.vectors else model
 
 
-def _rows(vectors: Vectors, arguments: Namespace) -> Iterator[Rows]:
+def _rows(vectors: Vectors, arguments: Namespace, plain: bool = False) -> Iterator[Rows]:
     data = reading_settings(vectors, **reading_options(arguments))
     if arguments.delimiter and data.header is not False:
         raise W2VError("--delimiter does not apply without --header false, since a header shows it")
-    with tqdm(unit=" rows", unit_scale=True, leave=False, disable=None, delay=1) as bar:
-        for rows in embed_rows(vectors, arguments.file, data, arguments.keep):
+    with row_progress() as advance:
+        for rows in embed_rows(vectors, arguments.file, data, arguments.keep, plain):
             yield rows
-            bar.update(len(rows.vectors))
+            advance(len(rows.vectors))

@@ -2,10 +2,10 @@
 
 import csv
 import re
-from itertools import count
 from pathlib import Path
 from typing import Any
 
+from w2v_torch.cli.outputs import check_output
 from w2v_torch.config import DataSettings
 from w2v_torch.errors import W2VError, printable
 from w2v_torch.reading import files
@@ -23,19 +23,12 @@ def for_spreadsheet(value: Any) -> str:
     return f"'{text}" if is_signed or text.startswith(("=", "@", '"')) else text
 
 
-def new_path(stem: str, suffix: str) -> Path:
-    """In the current folder, with a number if the name is taken."""
-    paths = (Path(f"{stem}{f'_{number}' if number > 1 else ''}{suffix}") for number in count(1))
-    return next(path for path in paths if not path.exists())
-
-
 def check_table(name: str | Path, source: str | None) -> Path:
     """Where to list rows of `source`, which must not be lost to the list."""
     path = Path(name).expanduser()
     if path.suffix.lower() not in _DELIMITERS:
         raise W2VError(f"{name}: a table's name must end in .csv or .tsv")
-    if source and path.exists() and any(map(path.samefile, files.find_files(source))):
-        raise W2VError(f"{name} holds the rows themselves; name another file for the table")
+    check_output(path, files.find_files(source) if source else [], force=True)
     return path
 
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from w2v_torch.features.ngrams import NGrams
 from w2v_torch.features.pairs import OVERLAP_NAMES, halves, overlaps
-from w2v_torch.features.products import multiply
 from w2v_torch.reading.examples import Texts
 from w2v_torch.text.tokenizer import Tokenizer
 from w2v_torch.text.tokens import Tokens, tokenize
@@ -67,13 +66,6 @@ class Featurizer:
         """A SciPy CSR array of (texts, features)."""
         tokens = tokenize(texts.documents, self.tokenizer, threads)
         return self._assemble(self.ngrams.rows(tokens, threads), self._dense(texts, tokens))
-
-    def multiply(self, texts: Texts, weight: Any, threads: int) -> tuple[Any, ...]:
-        """`self(texts) @ weight`, and how many features each row has."""
-        if self.dense_scaling is not None:
-            rows = self(texts, threads)
-            return multiply(weight, rows.data, rows.indices, rows.indptr)
-        return self.ngrams.multiply(tokenize(texts.first, self.tokenizer, threads), weight, threads)
 
     def as_if_new(self, rows: Any, held: np.ndarray) -> Any:
         """The `held` rows without the features that no other row has, as new text would be.

@@ -1,15 +1,35 @@
 """The compiled loops behind `NGrams`. A word n-gram is found by its 64-bit hash."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from w2v_torch.jit import inline, jit
 from w2v_torch.text.hashing import find_slot, mix
 from w2v_torch.text.ids import END
+from w2v_torch.text.subwords import find_places, hash_marked
 
 PAD = END - 1  # fills the places after a short n-gram; END stands for a document's edge
 CHARACTER_LENGTH = 0.7  # of that part of a TF-IDF row; the word part has length 1
 _DAMPED = (1 + np.log(np.arange(64).clip(min=1))).astype(np.float32)  # of the usual counts
 Array = np.ndarray
+
+
+class Lookup(NamedTuple):
+    """`NGrams`, as the loops take it."""
+
+    order: int  # of the longest word n-gram
+    slots: Array
+    keys: Array
+    min_n: int
+    max_n: int
+    buckets: int
+    used: Array  # these three are the `directory` of the character n-grams
+    used_starts: Array
+    shift: int
+    idf: Array  # empty unless the weighting is TF-IDF
+    is_presence: bool
+    longest: int
 
 
 @jit
@@ -68,15 +88,36 @@ def collect(ids: Array, codes: Array, owners: Array, order: int) -> tuple[Array,
 
 
 @jit
-def count(
-    types: Array, codes: Array, order: int, slots: Array, keys: Array,
-    bag_offsets: Array, bag_rows: Array, features: int, longest: int,
-) -> tuple[Array, Array, Array]:  # fmt: skip
-    """How often each document has each feature, as CSR's values, columns and offsets.
+def character_columns(marked: Array, ends: Array, lookup: Lookup) -> tuple[Array, Array]:
+    """For each `<word>`, its n-grams' places among the character features, or -1, as `Ragged`."""
+    offsets, hashes = hash_marked(marked, ends, lookup.min_n, lookup.max_n, lookup.buckets)
+    return offsets, find_places(hashes, lookup.used, lookup.used_starts, lookup.shift)
+
+
+@jit
+def make_rows(
+    types: Array, codes: Array, bag_offsets: Array, bag_rows: Array, lookup: Lookup
+) -> tuple[Array, Array, Array]:
+    """The documents' rows, as CSR's values, columns and offsets."""
+    values, columns, offsets = _count(types, codes, bag_offsets, bag_rows, lookup)
+    if len(lookup.idf):
+        weigh(values, columns, offsets, lookup.idf, len(lookup.keys), True)
+    elif lookup.is_presence:
+        values[:] = 1
+    return values, columns, offsets
+
+
+@jit
+def _count(
+    types: Array, codes: Array, bag_offsets: Array, bag_rows: Array, lookup: Lookup
+) -> tuple[Array, Array, Array]:
+    """How often each document has each feature.
 
     A token of type t has the code `codes[t]`, and the character n-grams of bag t. A document's
     repeats are merged whenever it has gathered `longest` features, which bounds the memory.
     """
+    order, slots, keys, longest = lookup.order, lookup.slots, lookup.keys, lookup.longest
+    features = len(keys) + len(lookup.used)
     ends, most, widest = _ends(types), len(types) * order, order
     for kind in types:
         size = bag_offsets[kind + 1] - bag_offsets[kind] if kind != END else 0

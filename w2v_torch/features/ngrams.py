@@ -1,15 +1,13 @@
 """Documents as sparse rows of word n-gram and character n-gram features."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any, TypeVar
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from w2v_torch.features import ngram_loops as loops
 from w2v_torch.features.ngram_loops import PAD
-from w2v_torch.features.products import multiply
 from w2v_torch.text.ids import END
 from w2v_torch.text.subwords import END_OF_LINE, Subwords, character_ngrams, hash_ngrams, word_codes
 from w2v_torch.text.tokens import Tokens
@@ -19,7 +17,6 @@ CHARACTER_BUCKETS = 2**31 - 1
 _SLAB = 1 << 17  # tokens whose rows fit the cache; character n-grams make rows 16 times longer
 _LONGEST = 1 << 21  # features that a document gathers before its repeats are merged
 Array = np.ndarray
-T = TypeVar("T")
 
 
 @dataclass
@@ -51,34 +48,31 @@ class NGrams:
     def _slots(self) -> Array:
         return np.asarray(loops.index(self.keys))
 
-    def _by_slab(self, tokens: Tokens, finish: Callable[..., T], threads: int) -> list[T]:
-        """Make a few documents' rows at a time, and `finish` their values, columns and offsets."""
-        codes, bags = word_codes(tokens.types), self.subwords.rows(tokens.types)
-        tables = (codes, self.grams.shape[1], self._slots, self.keys, *bags, len(self), _LONGEST)
-
-        def work(ids: Array) -> T:
-            values, columns, offsets = loops.count(ids, *tables)
-            if self.idf is not None:
-                loops.weigh(values, columns, offsets, self.idf, len(self.grams), True)
-            elif self.weighting == "presence":
-                values[:] = 1
-            return finish(values, columns, offsets)
-
-        slabs = tokens.slabs(_SLAB // (16 if self.subwords.max_n else 1))
-        return list(map_ahead(work, slabs, threads)) if len(slabs) > 1 else [work(tokens.ids)]
+    def lookup(self) -> loops.Lookup:
+        subwords = self.subwords
+        return loops.Lookup(
+            self.grams.shape[1], self._slots, self.keys,
+            subwords.min_n, subwords.max_n, subwords.buckets, *subwords.directory,
+            np.empty(0, np.float32) if self.idf is None else self.idf,
+            self.weighting == "presence", _LONGEST,
+        )  # fmt: skip
 
     def rows(self, tokens: Tokens, threads: int = 1) -> Any:
         """A SciPy CSR array with a row for each document."""
         from scipy.sparse import csr_array
 
-        parts = self._by_slab(tokens, lambda v, c, offsets: (v, c, np.diff(offsets)), threads)
-        values, columns, lengths = _concatenated(parts)
+        codes, lookup = word_codes(tokens.types), self.lookup()
+        bags = self.subwords.rows(tokens.types)
+
+        def rows_of(ids: Array) -> tuple[Array, Array, Array]:
+            values, columns, offsets = loops.make_rows(ids, codes, *bags, lookup)
+            return values, columns, np.diff(offsets)
+
+        slabs = tokens.slabs(_SLAB // (16 if self.subwords.max_n else 1))
+        parts = zip(*map_ahead(rows_of, slabs, threads), strict=True)
+        values, columns, lengths = map(np.concatenate, parts)
         offsets = np.append(0, lengths).cumsum(dtype=np.int32 if len(values) < 2**31 else np.int64)
         return csr_array((values, columns, offsets), (len(lengths), len(self)))
-
-    def multiply(self, tokens: Tokens, weight: Any, threads: int) -> tuple[Array, ...]:
-        """`rows(tokens) @ weight`, and how many features each row has."""
-        return _concatenated(self._by_slab(tokens, partial(multiply, weight), threads))
 
     def rescale(self, scales: Array, rows: Any) -> None:
         """Multiply each feature's IDF by a scale, from now on and in the `rows` already made."""
@@ -118,7 +112,3 @@ class NGrams:
         texts = (gram for word in words for gram in character_ngrams(word, *lengths))
         hashes = hash_ngrams(words, *lengths, CHARACTER_BUCKETS).values
         return dict(zip(hashes.tolist(), texts, strict=True))
-
-
-def _concatenated(parts: Sequence[tuple[Array, ...]]) -> tuple[Array, ...]:
-    return parts[0] if len(parts) == 1 else tuple(map(np.concatenate, zip(*parts, strict=True)))

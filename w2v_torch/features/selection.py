@@ -56,7 +56,7 @@ def select_ngrams(tokens: Tokens, owners: Array, selection: Selection) -> NGrams
     if not selection.order:  # character n-grams take their names from words
         words, _, counts, is_shared = loops.collect(tokens.ids, codes, owners, 1)
         named = words[is_shared & (counts >= selection.min_count) & chosen_characters.any()]
-    words, numbers = _used_words(named, tokens.types)
+    words, numbers = used_words(named, tokens.types)
     subwords = replace(subwords, used=subwords.used[chosen_characters])
     ngrams = NGrams(keys[chosen], words, numbers[grams], subwords, selection.weighting)
     if selection.weighting == "tfidf":
@@ -97,7 +97,7 @@ def _commonest(frequency: Array, hashes: Array, selection: Selection) -> Array:
     return np.asarray(keep)
 
 
-def _used_words(grams: Array, types: list[str]) -> tuple[list[str], Array]:
+def used_words(grams: Array, types: list[str]) -> tuple[list[str], Array]:
     """The words of the n-grams in the order of their spelling, and each type's new number."""
     used = np.flatnonzero(np.bincount(grams[grams >= 0], minlength=len(types)))
     spelled = sorted(used.tolist(), key=types.__getitem__)

@@ -14,21 +14,25 @@ from w2v_torch.config import DataSettings
 from w2v_torch.config.choices import our_models
 from w2v_torch.config.targets import dotted_name
 from w2v_torch.errors import W2VError
+from w2v_torch.features.products import multiply
 from w2v_torch.hardware import usable_cores
 from w2v_torch.inference.chances import Link, likeliest, softmax
+from w2v_torch.inference.ngram_scores import LONGEST_TEXT, NGramScorer
 from w2v_torch.inference.result import Result, check_k, check_probability, result_class
 from w2v_torch.inference.stored_features import restore_featurizer, store_featurizer
 from w2v_torch.inference.vectors import Ranking
+from w2v_torch.reading.cells import are_texts
 from w2v_torch.reading.examples import PAIR_COLUMN, Texts
 from w2v_torch.reading.label_sets import find_label
 from w2v_torch.reading.sources import Wanted, read_batches
 from w2v_torch.storage.checkpoint import Checkpoint
+from w2v_torch.threads import map_shares
 
 if TYPE_CHECKING:
     from torch import nn
 
 MAX_ANSWERS = 100  # labels for one row, unless the caller asks for more
-_ROWS = 50_000  # predicted at a time
+_ROWS, _SCORES = 50_000, 1 << 22  # at most, that are predicted at a time
 _CORES = usable_cores()
 _KEPT_BY_A_MODULE = ("labels", "featurizer", "prior", "temperature", "threshold", "link")
 
@@ -67,6 +71,8 @@ class Classifier(Result):
         """The rows, and whether there is just one that was not in a list."""
         if isinstance(texts, str) and not self.paired:
             return Texts([texts]), True
+        if type(texts) is list and not self.paired and are_texts(texts):
+            return Texts(texts), False
         is_pair = self.paired and isinstance(texts, tuple) and isinstance(texts[0], str)
         is_one = is_pair or isinstance(texts, str)
         batches = read_batches([texts] if is_one else texts, self.data_settings, Wanted())
@@ -76,21 +82,41 @@ class Classifier(Result):
         """The SciPy sparse rows that `module` takes. A row is empty if nothing in it is known."""
         return self.featurizer(self._texts(texts)[0], _CORES)
 
-    def _probabilities(self, products: np.ndarray) -> np.ndarray:
-        return self._from_scores(products + self.bias)
+    @cached_property
+    def _compiled(self) -> Any:
+        """What takes a text to its scores in one call; None if its features are not all n-grams."""
+        if self.weight is None or not NGramScorer.serves(self.featurizer):
+            return None
+        return NGramScorer(self.featurizer, self.weight, self.bias)
 
-    def _from_scores(self, scores: np.ndarray) -> np.ndarray:
-        return self.link(scores) if self.link else softmax(scores / self.temperature)
+    def __getstate__(self) -> dict[str, Any]:
+        """Compiled code cannot be pickled for a worker process, which loads its own."""
+        return {name: value for name, value in vars(self).items() if name != "_compiled"}
+
+    def _scores(self, texts: Texts) -> tuple[np.ndarray, np.ndarray]:
+        """(texts, labels), before any calibration, and each text's count of known features."""
+        first = texts.first
+        if self._compiled and are_texts(first) and max(map(len, first)) <= LONGEST_TEXT:
+            scores, known = zip(*map_shares(self._compiled.score, first, _CORES), strict=True)
+            return np.concatenate(scores), np.concatenate(known)
+        rows = self.featurizer(texts, _CORES)
+        return self._scores_of_rows(rows), np.diff(rows.indptr)
+
+    def _scores_of_rows(self, rows: Any) -> np.ndarray:
+        return np.asarray(multiply(self.weight, rows) + self.bias)
 
     def _batch(self, texts: Texts) -> tuple[np.ndarray, np.ndarray]:
-        products, known = self.featurizer.multiply(texts, self.weight, _CORES)
-        return self._probabilities(products), known
+        scores, known = self._scores(texts)
+        return self.link(scores) if self.link else softmax(scores / self.temperature), known
+
+    def _parts(self, texts: Texts) -> Iterator[Texts]:
+        step = max(1, min(_ROWS, _SCORES // len(self.labels)))
+        return (texts[start : start + step] for start in range(0, len(texts), step))
 
     def batches(self, texts: Texts) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Probabilities, and counts of known features. A row with none gets the prior."""
-        step = max(1, min(_ROWS, 20_000_000 // len(self.labels)))
-        for start in range(0, len(texts), step):
-            probabilities, known = self._batch(texts[start : start + step])
+        for part in self._parts(texts):
+            probabilities, known = self._batch(part)
             probabilities[known == 0] = self.prior
             yield probabilities, known
 
@@ -109,34 +135,48 @@ class Classifier(Result):
         self, texts: Any, k: int | None = None, min_probability: float | None = None
     ) -> Any:
         """Each text's label, or None if it is unsure. With `k`, or for tags, a list, best first."""
+        if k is None and min_probability is None and self.threshold is None:
+            return self._best(texts)
         rows, is_one = self._texts(texts)
         answers: list[Any] = []
         for probabilities, _ in self.batches(rows):
-            chosen = self.choose(probabilities, k, min_probability)
-            if k is None and self.threshold is None:
-                answers += [self.labels[row[0]] if row else None for row in chosen]
-            else:
-                answers += [[self.labels[at] for at in row] for row in chosen]
+            order, sizes = self._ranking(probabilities, k, min_probability)
+            ranked = zip(self._label_array[order].tolist(), sizes, strict=True)
+            answers += [labels[:size] for labels, size in ranked]
+        if k is None and self.threshold is None:
+            answers = [labels[0] if labels else None for labels in answers]
+        return answers[0] if is_one else answers
+
+    def _best(self, texts: Any) -> Any:
+        """The top score names the label, so this needs no probabilities."""
+        if isinstance(texts, str) and self._compiled and len(texts) <= LONGEST_TEXT:
+            scores, known = self._compiled.score([texts])  # batching would take as long again
+            return self.labels[(scores if known[0] else self.prior).argmax()]
+        rows, is_one = self._texts(texts)
+        answers = []
+        for scores, known in map(self._scores, self._parts(rows)):
+            best = np.where(known, scores.argmax(axis=1), self.prior.argmax())
+            answers += self._label_array[best].tolist()
         return answers[0] if is_one else answers
 
     def answers(
         self, texts: Texts, k: int | None, explain: bool, min_probability: float | None = None
     ) -> Iterator[dict[str, Any]]:
         check_probability(min_probability)
-        row = 0
-        for batch, known in self.batches(texts):
-            for chances, columns, count in zip(
-                batch, self.choose(batch, k, min_probability), known.tolist(), strict=True
-            ):
+        for part in self._parts(texts):
+            [(batch, known)] = self.batches(part)
+            order, sizes = self._ranking(batch, k, min_probability)
+            labels, chances = self._label_array[order], np.take_along_axis(batch, order, axis=1)
+            columns = (labels.tolist(), chances.tolist(), sizes, known.tolist())
+            for row, (names, odds, size, count) in enumerate(zip(*columns, strict=True)):
                 answer = {
-                    "labels": [self.labels[at] for at in columns],
-                    "probabilities": chances[columns].tolist(),
+                    "labels": names[:size],
+                    "probabilities": odds[:size],
                     "known_features": count,
                 }
                 if explain:
-                    ranking = self._explain(texts[row : row + 1], int(chances.argmax()), k=5)
+                    ranking = self._explain(part[row : row + 1], int(order[row, 0]), k=5)
                     answer["features"] = [name for name, _ in ranking]
-                row += 1
                 yield answer
 
     def answer_sizes(
@@ -154,13 +194,16 @@ class Classifier(Result):
             return np.full(len(probabilities), most)
         return np.asarray((probabilities >= least).sum(axis=1).clip(max=most))
 
-    def choose(
-        self, probabilities: np.ndarray, k: int | None = None, min_probability: float | None = None
-    ) -> list[list[int]]:
-        """The columns to answer with, for each row."""
+    def _ranking(
+        self, probabilities: np.ndarray, k: int | None, min_probability: float | None
+    ) -> tuple[np.ndarray, list[int]]:
+        """Each row's likeliest columns, and how many of them to answer with."""
         sizes = self.answer_sizes(probabilities, k, min_probability).tolist()
-        order = likeliest(probabilities, max(sizes, default=1)).tolist()
-        return [row[:size] for row, size in zip(order, sizes, strict=True)]
+        return likeliest(probabilities, max(sizes, default=1)), sizes
+
+    @cached_property
+    def _label_array(self) -> np.ndarray:
+        return np.fromiter(self.labels, object, len(self.labels))
 
     def _column(self, label: Any) -> int:
         return find_label(label, self.labels, self.data_settings.merge_labels, "there is no label")
@@ -219,6 +262,11 @@ class Classifier(Result):
     def _strongest(self, column: int, k: int) -> Ranking:
         leads = self._leads(slice(None), column)
         return self._ranked(np.arange(len(leads)), leads, k, self.featurizer.name)
+
+    def shrink(self, megabytes: float) -> "Classifier":
+        """A new classifier with the weights that matter most, whose file takes at most so much."""
+        small: Classifier = result_class("small_classifier").of(self, megabytes)
+        return small
 
     @cached_property
     def module(self) -> "nn.Module":

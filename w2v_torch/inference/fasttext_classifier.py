@@ -20,13 +20,11 @@ from w2v_torch.reading.text_files import LABEL_PREFIX
 from w2v_torch.storage import fasttext
 from w2v_torch.storage.checkpoint import Checkpoint
 from w2v_torch.storage.quantised import Quantised
-from w2v_torch.threads import map_ahead
+from w2v_torch.threads import map_shares
 
 if TYPE_CHECKING:
     from torch import nn
 
-_SCORES = 1 << 20  # held at a time
-_CHARACTERS = 100_000  # in a thread's share: a few milliseconds, well above the cost of the thread
 _CORES = usable_cores()
 
 
@@ -40,30 +38,19 @@ class FastTextClassifier(Classifier):
         super().__init__(labels, Bags(file), file.inputs, bias, prior)
 
     @cached_property
-    def _scorer(self) -> Scorer:
+    def _compiled(self) -> Any:
         return Scorer(self.featurizer, self.prior)
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Compiled code cannot be pickled for a worker process, which loads its own."""
-        return {name: value for name, value in vars(self).items() if name != "_scorer"}
-
     def _score_in_shares(self, texts: list[Document], k: int) -> Iterator[Scored]:
-        step = max(1, _CHARACTERS * len(texts) // (sum(map(len, texts)) + len(texts) + 1))
-        shares = (texts[start : start + step] for start in range(0, len(texts), step))
-        return map_ahead(partial(self._scorer.score, k=k), shares, _CORES)
+        return map_shares(partial(self._compiled.score, k=k), texts, _CORES)
 
     def _batch(self, texts: Texts) -> tuple[np.ndarray, np.ndarray]:
         _, probabilities, known = zip(*self._score_in_shares(texts.first, EVERY_LABEL), strict=True)
         return np.concatenate(probabilities), np.concatenate(known)
 
-    def batches(self, texts: Texts) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        step = max(1, _SCORES // len(self.labels))
-        for start in range(0, len(texts), step):
-            yield from super().batches(texts[start : start + step])
-
     def predict_proba(self, texts: Any) -> np.ndarray:
         if isinstance(texts, str):  # batching would take longer than the text does
-            _, probabilities, _ = self._scorer.score([texts], EVERY_LABEL)
+            _, probabilities, _ = self._compiled.score([texts], EVERY_LABEL)
             return np.asarray(probabilities[0])
         return super().predict_proba(texts)
 
@@ -77,7 +64,7 @@ class FastTextClassifier(Classifier):
             check_k(k)
         size = 1 if k is None else min(k, len(self.labels))
         if isinstance(texts, str):
-            return self._named(self._scorer.score([texts], size), k, min_probability)[0]
+            return self._named(self._compiled.score([texts], size), k, min_probability)[0]
         answers: list[Any] = []
         for scored in self._score_in_shares(self._texts(texts)[0].first, size):
             answers += self._named(scored, k, min_probability)
@@ -103,13 +90,13 @@ class FastTextClassifier(Classifier):
     @cached_property
     def _directions(self) -> np.ndarray:
         """(labels, dim): what raises each label's score above the average label's."""
-        directions = self._scorer.layer.table.dense()
+        directions = self._compiled.layer.table.dense()
         if self.file.arguments.loss == fasttext.HIERARCHICAL:
-            directions = label_directions(self._scorer.layer.children, directions)
+            directions = label_directions(self._compiled.layer.children, directions)
         return np.asarray(directions - directions.mean(axis=0))
 
     def _leads(self, columns: Any, label: int) -> np.ndarray:
-        return self._scorer.inputs.products(columns, self._directions[label])
+        return self._compiled.inputs.products(columns, self._directions[label])
 
     def _ranked(self, columns: np.ndarray, pushes: np.ndarray, k: int, name: Any) -> Ranking:
         check_k(k)
@@ -121,10 +108,10 @@ class FastTextClassifier(Classifier):
         """From the ids of a text's rows to the output layer's scores."""
         import torch
 
-        inputs = torch.from_numpy(self._scorer.inputs.dense())
+        inputs = torch.from_numpy(self._compiled.inputs.dense())
         bag = torch.nn.EmbeddingBag.from_pretrained(inputs, freeze=False)
         output = torch.nn.Linear(self.file.arguments.dim, len(self.labels), bias=False)
-        output.weight.data = torch.from_numpy(self._scorer.layer.table.dense())
+        output.weight.data = torch.from_numpy(self._compiled.layer.table.dense())
         return torch.nn.Sequential(bag, output)
 
     def to_checkpoint(self) -> Checkpoint:

@@ -2,16 +2,15 @@
 
 import heapq
 import math
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
 from w2v_torch.errors import W2VError
 from w2v_torch.inference.fasttext_rows import Bags, Lexicon, make_room, read_line
 from w2v_torch.inference.label_tree import build_tree
 from w2v_torch.inference.row_tables import RowTable, mean_of_rows, row_product
-from w2v_torch.jit import inline, jit, kernel
+from w2v_torch.jit import compiled_for, inline, jit, kernel
 from w2v_torch.reading.cells import Document
 from w2v_torch.storage.fasttext import HIERARCHICAL, SOFTMAX, FastTextFile
 from w2v_torch.storage.quantised import Quantised
@@ -48,9 +47,7 @@ class Scorer:
         self.bags = bags
         self.inputs, self.layer = RowTable.of(bags.file.inputs), OutputLayer.of(bags.file, prior)
         self._model = (bags.lexicon, self.inputs, self.layer)
-        # Numba would work out the model's types at each call, in a third of a short text's time.
-        types = tuple(map(numba.typeof, (b"", 0, 0, 0, *self._model)))
-        self._score_lines = cast(Any, _score_lines).compile(types)
+        self._score_lines = compiled_for(_score_lines, b"", 0, 0, 0, *self._model)
 
     def score(self, texts: list[Document], k: int) -> Scored:
         """`k` is `EVERY_LABEL`, or from 1 to the number of labels."""

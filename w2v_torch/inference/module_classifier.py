@@ -10,7 +10,6 @@ import numpy as np
 from w2v_torch.errors import W2VError
 from w2v_torch.inference.classifier import Classifier
 from w2v_torch.inference.modules import evaluating, explained
-from w2v_torch.reading.examples import Texts
 
 _NUMBERS = 1 << 25  # in the rows of one call, since a module may make them dense
 
@@ -55,17 +54,17 @@ class ModuleClassifier(Classifier):
     def _scorer(self) -> Any:
         return self._build_module().eval()
 
-    def _scores(self, rows: Any) -> np.ndarray:
-        return module_scores(self._scorer, rows, len(self.labels)) / self.temperature
+    def _scores_of_rows(self, rows: Any) -> np.ndarray:
+        return module_scores(self._scorer, rows, len(self.labels))
 
-    def _batch(self, texts: Texts) -> tuple[np.ndarray, np.ndarray]:
-        rows = self.featurizer(texts)
-        return self._from_scores(self._scores(rows) * self.temperature), np.diff(rows.indptr)
+    def _leads_of(self, rows: Any) -> np.ndarray:
+        scores = self._scores_of_rows(rows) / self.temperature
+        return np.asarray(scores - scores.mean(axis=1, keepdims=True))
 
     def _pushes(self, row: Any, label: int) -> np.ndarray:
         """How much of the label's lead is lost without each of the row's features."""
-        whole = _leads(self._scores(row))[0, label]
-        lost = [whole - _leads(self._scores(rows))[:, label] for rows in _without_each(row)]
+        whole = self._leads_of(row)[0, label]
+        lost = [whole - self._leads_of(rows)[:, label] for rows in _without_each(row)]
         return np.concatenate([np.empty(0), *lost])
 
     def _leads(self, columns: Any, label: int) -> np.ndarray:
@@ -77,12 +76,8 @@ class ModuleClassifier(Classifier):
         from scipy import sparse
 
         size = self.featurizer.size
-        leads = _leads(self._scores(sparse.eye_array(size + 1, size, dtype=np.float32).tocsr()))
+        leads = self._leads_of(sparse.eye_array(size + 1, size, dtype=np.float32).tocsr())
         return np.asarray(leads[:-1] - leads[-1])
-
-
-def _leads(scores: np.ndarray) -> np.ndarray:
-    return np.asarray(scores - scores.mean(axis=1, keepdims=True))
 
 
 def _without_each(row: Any) -> Iterator[Any]:

@@ -21,6 +21,7 @@ _CLASSES = {  # of each kind of checkpoint; imported only if needed, so that a q
     "topics": "trained_vectors.Topics",
     "token_vectors": "token_vectors.TokenVectors",
     "classifier": "classifier.Classifier",
+    "small_classifier": "small_classifier.SmallClassifier",
     "fasttext_classifier": "fasttext_classifier.FastTextClassifier",
     "module_classifier": "module_classifier.ModuleClassifier",
     "weights": "modules.Weights",

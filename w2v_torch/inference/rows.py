@@ -12,7 +12,7 @@ from w2v_torch.errors import W2VError
 from w2v_torch.inference.result import check_k
 from w2v_torch.inference.similarity import unit
 from w2v_torch.inference.token_ids import as_texts
-from w2v_torch.reading.cells import Document
+from w2v_torch.reading.cells import Document, flat_text
 from w2v_torch.reading.sources import Wanted, documents_in, read_batches, read_documents
 
 log = logging.getLogger(__name__)
@@ -40,16 +40,16 @@ def require_dense(vectors: Any) -> None:
 
 
 def embed_rows(
-    vectors: Any, source: Any, data: DataSettings, keep: Sequence[str] = ()
+    vectors: Any, source: Any, data: DataSettings, keep: Sequence[str] = (), plain: bool = False
 ) -> Iterator[Rows]:
     require_dense(vectors)
     done = blank = 0
     for batch in read_batches(source, data, Wanted(others=keep, tokens=vectors.index)):
         documents = documents_in(batch, data.text, data, of_words=True)
-        kept = [as_texts(batch.texts(column)) for column in keep]
+        kept = [list(map(flat_text, batch.copies(column))) for column in keep]
         for start in range(0, len(documents), _ROWS):
             some = slice(start, start + _ROWS)
-            embedded = vectors.embed(documents[some])
+            embedded = vectors.embed(documents[some], plain=plain)
             blank += int(np.count_nonzero(~embedded.any(axis=1)))
             yield Rows(done, documents[some], embedded, [column[some] for column in kept])
             done += len(embedded)

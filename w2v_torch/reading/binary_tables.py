@@ -22,7 +22,9 @@ def read_parquet(path: Path, columns: Sequence[str]) -> Iterator[Batch]:
     with open_bytes(path) as file:
         try:
             source = io.BytesIO(file.read()) if is_compressed(path) else file
-            table = pyarrow.parquet.ParquetFile(source, page_checksum_verification=True)
+            table = pyarrow.parquet.ParquetFile(  # buffered, since a row group may be any size
+                source, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True
+            )
             names = table.schema_arrow.names
             places = {at for one in columns for at in find_places(names, one, path, True)}
             for rows in table.iter_batches(8192, columns=[names[at] for at in places] or None):

@@ -1,5 +1,6 @@
 """A cell's value as text, so that `007`, `NA` and `1.0` keep their spelling."""
 
+import json
 import os
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -7,6 +8,10 @@ from typing import Any
 from w2v_torch.errors import W2VError
 
 Document = str | Sequence[str]  # a text, or its tokens
+
+
+class Number(str):
+    """A JSON number as it was written, so that 1.10 is not 1.1."""
 
 
 def cell_text(value: Any) -> str:
@@ -49,6 +54,24 @@ def as_document(value: Any, lists_are_tokens: bool = True) -> Document:
     if isinstance(value, set | frozenset):
         return items_of(value)
     return value.tolist() if hasattr(value, "tolist") else list(value)
+
+
+def copy_of(value: Any) -> Any:
+    """A cell that is only passed on: its text, or a list or an object as it is."""
+    return _with_numbers(value) if isinstance(value, list | dict) else cell_text(value)
+
+
+def _with_numbers(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _with_numbers(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_with_numbers, value))
+    return json.loads(value) if isinstance(value, Number) else value
+
+
+def flat_text(copy: Any) -> str:
+    """A `copy_of` for a table, where a list or an object is written as JSON."""
+    return copy if isinstance(copy, str) else json.dumps(copy, ensure_ascii=False, default=str)
 
 
 def are_texts(cells: Iterable[Any]) -> bool:

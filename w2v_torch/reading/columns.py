@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from w2v_torch.errors import W2VError
-from w2v_torch.reading.cells import Document, are_texts, as_document, items_of
+from w2v_torch.reading.cells import Document, are_texts, as_document, copy_of, items_of
 
 Column = tuple[str, list[Any]]  # a name, and a cell for each row
 
@@ -39,6 +39,13 @@ class Batch:
             return ["\t".join(items_of(cells)) for cells in zip(*found, strict=True)]
         [cells] = found
         return cells if are_texts(cells) else [as_document(c, lists_are_tokens) for c in cells]
+
+    def copies(self, column: str) -> list[Any]:
+        """Each row's cell, to be passed on."""
+        [at, *others] = find_places(self.names, column, self.where)
+        if others or are_texts(self.cells(at)):
+            return self.texts(column)
+        return list(map(copy_of, self.cells(at)))
 
     def label_columns(self, column: str) -> list[Column]:
         places = find_places(self.names, column, self.where, may_repeat=True)

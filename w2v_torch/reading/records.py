@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from w2v_torch.errors import W2VError
+from w2v_torch.reading.cells import Number
 from w2v_torch.reading.columns import Batch, fold, matches, parts
 
-# Numbers stay text, so that 1.10 is not 1.1.
-_decode = json.JSONDecoder(parse_int=str, parse_float=str, strict=False).decode
+_decode = json.JSONDecoder(parse_int=Number, parse_float=Number, strict=False).decode
 
 
 def record_in(line: str) -> dict[str, Any] | None:
@@ -54,14 +54,17 @@ def _parse(text: str, path: Path, line: int) -> Any:
 def _by_pyarrow(
     block: str, path: Path, first: dict[str, Any], columns: Sequence[str]
 ) -> Batch | None:
-    """It takes only the wanted fields, and only if every record has them as strings."""
+    """It takes only the wanted fields, if every record has them as strings or whole numbers."""
     import pyarrow.json
 
     names = list(first)
     found = [matches(names, part) for column in columns for part in parts(column, names)]
     if not found or not all(found):
         return None
-    schema = pyarrow.schema({names[at]: pyarrow.string() for at in chain.from_iterable(found)})
+    wanted = [names[at] for at in chain.from_iterable(found)]
+    schema = pyarrow.schema(
+        {n: "int64" if isinstance(first[n], Number) else "string" for n in wanted}
+    )
     data = block.encode()
     reading = pyarrow.json.ReadOptions(block_size=1 << 20)
     parsing = pyarrow.json.ParseOptions(schema, unexpected_field_behavior="ignore")
@@ -70,8 +73,10 @@ def _by_pyarrow(
         table.validate(full=True)
     except pyarrow.ArrowException:
         return None
-    has_gaps = any(column.null_count for column in table.columns)
-    return None if has_gaps else Batch(path, table.column_names, table.columns)
+    if any(column.null_count for column in table.columns):
+        return None
+    cells = [c if c.type == "string" else list(map(str, c.to_pylist())) for c in table.columns]
+    return Batch(path, table.column_names, cells)
 
 
 def _holds_columns(value: Mapping[str, Any]) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
+from safetensors.numpy import save, save_file
 from zlib_ng.zlib_ng import crc32
 
 from w2v_torch.errors import W2VError
@@ -35,15 +35,19 @@ class Checkpoint:
             arrays |= {f"{prefix}/{name}": array for name, array in part._all_arrays().items()}
         return arrays
 
-    def save(self, path: Path) -> None:
+    def _contents(self) -> tuple[dict[str, np.ndarray], dict[str, str]]:
         manifest = np.frombuffer(json.dumps(self._manifest()).encode("ascii"), np.uint8)
         arrays = self._all_arrays() | {_MANIFEST: manifest}
+        return arrays, {"w2v_torch": f"{FORMAT_VERSION} {_checksum(arrays, FORMAT_VERSION)}"}
+
+    def size(self) -> int:
+        """Of its file, in bytes."""
+        return len(save(*self._contents()))
+
+    def save(self, path: Path) -> None:
+        arrays, metadata = self._contents()
         with replacing(path) as temporary:
-            save_file(
-                arrays,
-                temporary,
-                {"w2v_torch": f"{FORMAT_VERSION} {_checksum(arrays, FORMAT_VERSION)}"},
-            )
+            save_file(arrays, temporary, metadata)
 
 
 def is_checkpoint(start: bytes) -> bool:

@@ -19,8 +19,9 @@ _SIGNS = r"[™℠℡№¼-¾⅐-⅟]"
 
 # Scripts that put no spaces between words. Each character, with its marks, is a token.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-_LETTER = rf"[[\p{{L}}\p{{N}}_]--[{_UNSPACED}\p{{Katakana}}]]"
-_RUN = rf"{_LETTER}[{_LETTER}\p{{M}}\u200c\u200d]*"
+LETTER = rf"[[\p{{L}}\p{{N}}_]--[{_UNSPACED}\p{{Katakana}}]]"
+UNSPACED_LETTER = rf"[[{_UNSPACED}]&&[\p{{L}}\p{{N}}]]"
+_RUN = rf"{LETTER}[{LETTER}\p{{M}}\u200c\u200d]*"
 _WORD = rf"{_RUN}(?:(?:'|(?<=\d)[.,](?=\d)){_RUN})*"  # don't, 3.14, 1,000
 # l', qu', dell': before a vowel, French, Italian and Catalan drop the one that ends a word.
 _VOWEL = "[aeiouyhà-æè-ïò-öù-üœ]"
@@ -32,9 +33,14 @@ _SIGNS_OF_A_NAME = [
 ]
 _OTHER_SCRIPTS = [
     r"\p{Katakana}[\p{Katakana}ー\p{M}]*",
-    rf"(?=[[{_UNSPACED}]&&[\p{{L}}\p{{N}}]]|[\p{{Extended_Pictographic}}\p{{RI}}])\X",
+    rf"(?={UNSPACED_LETTER}|[\p{{Extended_Pictographic}}\p{{RI}}])\X",
 ]
-_PUNCTUATION = r"[\p{P}\p{S}]"
+PUNCTUATION = r"[\p{P}\p{S}]"
+# Characters that the rules above treat by what stands beside them. `plain_words.py` leaves them be.
+DEPENDS_ON_NEIGHBOURS = (
+    r"['+#\u200d\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Extended_Pictographic}"
+    r"\p{GCB=Extend}]"
+)
 
 
 @cache
@@ -50,7 +56,7 @@ def word_pattern(rules: int, punctuation: bool) -> Any:
     plain = r"[a-z]++(?=[\n ])"  # the commonest case of a word, many times faster
     signed = rf"{_WORD}(?:(?=[+#])(?:{'|'.join(_SIGNS_OF_A_NAME)}))?"
     words = [_WORD] if rules == 1 else [rf"(?=\w*+'){_ELIDED}", signed]
-    signs = [_PUNCTUATION] if punctuation else []
+    signs = [PUNCTUATION] if punctuation else []
     return compiled("|".join([r"\n", plain, *words, *_OTHER_SCRIPTS, *signs]))
 
 

@@ -50,10 +50,13 @@ class Splitter:
         """The tokens before phrases are joined. A line break is the token `\\n`."""
         if self.kind == "items":
             text = _pattern("printed list").sub(r"\1", text)
+        return self.find(self.normalize(text))
+
+    def find(self, normalized: str) -> list[str]:
         is_words = self.kind == "words"
         pattern = word_pattern(self.rules, self.punctuation) if is_words else _pattern(self.kind)
         # By default it gives up the GIL at every match, and threads then do little but trade it.
-        return list(pattern.findall(self.normalize(text), concurrent=False))
+        return list(pattern.findall(normalized, concurrent=False))
 
     @property
     def separators(self) -> str:

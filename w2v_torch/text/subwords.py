@@ -32,7 +32,7 @@ def hash_ngrams(words: Sequence[str], min_n: int, max_n: int, buckets: int) -> R
     if not max_n:
         return Ragged(np.zeros(len(words) + 1, np.int64), np.empty(0, np.int32))
     marked = ["" if word == END_OF_LINE else f"<{word}>" for word in words]
-    return Ragged(*_hash(*_as_bytes(marked), min_n, max_n, buckets))
+    return Ragged(*hash_marked(*_as_bytes(marked), min_n, max_n, buckets))
 
 
 def hash_words(words: Sequence[str]) -> np.ndarray:
@@ -126,20 +126,20 @@ def _codes(data: np.ndarray, ends: np.ndarray) -> np.ndarray:
 
 
 @jit
-def _hash(
+def hash_marked(
     data: np.ndarray, ends: np.ndarray, min_n: int, max_n: int, buckets: int
 ) -> tuple[np.ndarray, np.ndarray]:
     offsets = np.zeros(len(ends) + 1, np.int64)
     hashes = np.empty(len(data) * max(max_n - min_n + 1, 0), np.int32)
     start = size = 0
-    for word, end in enumerate(ends):
+    for word, end in enumerate(ends if max_n else ends[:0]):
         size = add_ngrams(data[start:end], min_n, max_n, buckets, hashes, size)
         offsets[word + 1], start = size, end
     return offsets, hashes[:size]
 
 
 @jit
-def _places(hashes: np.ndarray, used: np.ndarray, starts: np.ndarray, shift: int) -> np.ndarray:
+def find_places(hashes: np.ndarray, used: np.ndarray, starts: np.ndarray, shift: int) -> np.ndarray:
     """Replace each hash with its place in `used`, or -1. `starts` says where to begin looking."""
     for i, bucket in enumerate(hashes):
         at = starts[np.uint64(bucket >> shift)]
@@ -164,7 +164,7 @@ class Subwords:
         return cls(min_n, max_n, buckets, hashes[np.diff(hashes, prepend=-1) > 0])
 
     @cached_property
-    def _directory(self) -> tuple[np.ndarray, np.ndarray, int]:
+    def directory(self) -> tuple[np.ndarray, np.ndarray, int]:
         """Hashes are spread evenly, so their high bits lead almost straight to their place."""
         shift = max((self.buckets // (2 * len(self.used) + 1)).bit_length() - 1, 0)
         sizes = np.bincount((self.used >> shift) + 1, minlength=(self.buckets >> shift) + 2)
@@ -175,7 +175,7 @@ class Subwords:
         hashes = hash_ngrams(words, self.min_n, self.max_n, self.buckets)
         if not self.max_n or len(self.used) == self.buckets:
             return hashes
-        return Ragged(hashes.offsets, _places(hashes.values, *self._directory))
+        return Ragged(hashes.offsets, find_places(hashes.values, *self.directory))
 
     def bags(self, vocabulary: Sequence[str]) -> Ragged:
         """Each word's own row, then its n-grams' rows, in a table that has the words first."""

@@ -20,6 +20,7 @@ from w2v_torch.families.classifiers.reading import training_examples
 from w2v_torch.families.running import start_run
 from w2v_torch.features.splits import deal_folds, number_groups, row_keys
 from w2v_torch.features.targets import label_ids
+from w2v_torch.inference.classifier import Classifier
 from w2v_torch.reading.examples import PAIR_COLUMN, Examples
 from w2v_torch.text.tokenizer import Tokenizer
 from w2v_torch.text.tokens import tokenize
@@ -35,6 +36,33 @@ def audit(settings: Settings, inputs: Inputs, keep: Sequence[str] = ()) -> dict[
         raise W2VError(
             f"an audit is of a classifier's labels, and model={settings.model.name} has none"
         )
+    right, scored, wrong, rows = 0, 0, [], 0
+    for fold, (model, held) in enumerate(_fold_models(settings, inputs, keep), 1):
+        log.info(f"trained without fold {fold} of {FOLDS}")
+        rows += len(held.labels)
+        report = evaluate_classifier(model, held, wrong=True)
+        labelled = sum(map(bool, held.labels))
+        right, scored = right + round(report["accuracy"] * labelled), scored + labelled
+        wrong += report["wrong"]
+    wrong.sort(key=lambda row: (row["label_probability"], -row["probability"]))
+    return {
+        "rows": rows,
+        "accuracy": right / scored,
+        "interval": wilson_interval(right, scored),
+        "confused": _confused(wrong),
+        "suspects": [row["row"] for row in wrong],
+        "details": wrong,
+    }
+
+
+def train_twin(settings: Settings) -> tuple[Classifier, Examples]:
+    """A run's model, trained again without a fifth of its rows; and those rows."""
+    return next(_fold_models(settings, Inputs()))
+
+
+def _fold_models(
+    settings: Settings, inputs: Inputs, keep: Sequence[str] = ()
+) -> Iterator[tuple[Classifier, Examples]]:
     read = training_examples(settings, inputs, keep)
     examples, dropped = read.complete("the data", read.are_tags)
     if dropped:
@@ -43,27 +71,12 @@ def audit(settings: Settings, inputs: Inputs, keep: Sequence[str] = ()) -> dict[
     settings = replace(settings, out=None).where("data", validation_path=None, test_path=None)
     if examples.texts.second:
         settings = settings.where("data", pair_column=settings.data.pair_column or PAIR_COLUMN)
-
     folds = _deal(examples, settings.data, settings.seed)
-    right, scored, wrong = 0, 0, []
     for fold in range(FOLDS):
-        log.info(f"fold {fold + 1} of {FOLDS}")
         held, others = (examples.where(rows.tolist()) for rows in (folds == fold, folds != fold))
         with _only_errors():
             model = start_run(settings, Inputs(others, models=inputs.models)).model
-        report = evaluate_classifier(model, held, wrong=True)
-        labelled = sum(map(bool, held.labels))
-        right, scored = right + round(report["accuracy"] * labelled), scored + labelled
-        wrong += report["wrong"]
-    wrong.sort(key=lambda row: (row["label_probability"], -row["probability"]))
-    return {
-        "rows": len(folds),
-        "accuracy": right / scored,
-        "interval": wilson_interval(right, scored),
-        "confused": _confused(wrong),
-        "suspects": [row["row"] for row in wrong],
-        "details": wrong,
-    }
+        yield model, held
 
 
 def _deal(examples: Examples, data: DataSettings, seed: int) -> np.ndarray:

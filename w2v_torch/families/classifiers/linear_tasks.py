@@ -133,7 +133,7 @@ class SoftmaxTask(LinearTask):
         table = weight.as_strided((len(weight), weight.stride(0)), weight.stride()).numpy()
         if pairs is not None:
             table = csr_array((table[:, 0], pairs.indices, pairs.indptr), pairs.shape)
-        products, _ = multiply(table, rows.data, rows.indices, rows.indptr)
+        products = multiply(table, rows)
         bias = self.module.bias.detach().numpy()
         return np.asarray(products[:, : len(bias)] + bias, float)
 

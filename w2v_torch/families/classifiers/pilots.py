@@ -68,6 +68,5 @@ class Pilots:
         order = np.concatenate([rng.permutation(fold.trained) for _ in range(epochs)])
         for step, chosen in enumerate(np.array_split(order, _STEPS)):
             train_rows(weights, rows, objective, chosen, _LR * (1 - (step + 0.5) / _STEPS))
-        held = fold.held_rows
-        products = multiply(table, held.data, held.indices, held.indptr)[0]
+        products = multiply(table, fold.held_rows)
         return np.asarray(products[:, :classes] + weights.bias, float)
