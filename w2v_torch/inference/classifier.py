@@ -14,7 +14,7 @@ from w2v_torch.config import DataSettings
 from w2v_torch.config.choices import our_models
 from w2v_torch.config.targets import dotted_name
 from w2v_torch.errors import W2VError
-from w2v_torch.features.products import multiply
+from w2v_torch.kernels.products import multiply
 from w2v_torch.hardware import usable_cores
 from w2v_torch.inference.chances import Link, likeliest, softmax
 from w2v_torch.inference.ngram_scores import LONGEST_TEXT, NGramScorer

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from w2v_torch.features import ngram_loops, products
+from w2v_torch.features import ngram_loops
 from w2v_torch.features.featurizer import Featurizer
 from w2v_torch.features.ngram_loops import Lookup
 from w2v_torch.jit import compiled_for, jit
+from w2v_torch.kernels import products
 from w2v_torch.text.plain_words import character_kinds, number_tokens, space_tokens, split_odd
 
 LONGEST_TEXT = 1 << 20  # characters; the call takes some 30 bytes of memory for each
@@ -20,8 +21,12 @@ class NGramScorer:
     def __init__(self, featurizer: Featurizer, weight: Any, bias: np.ndarray) -> None:
         self.tokenizer = featurizer.tokenizer
         kinds = character_kinds(self.tokenizer.punctuation)
-        self._model = (kinds, featurizer.ngrams.lookup(), bias, *products.as_table(weight))
+        table = products.as_table(products.with_full_rows(weight))
+        self._model = (kinds, featurizer.ngrams.lookup(), bias, *table)
         self._score_lines = compiled_for(_score_lines, b"", b"", *self._model)
+        # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise each
+        # call would have the system clear new pages, in a sixth of a large file's time.
+        np.empty(30_000_000, np.uint8)
 
     @staticmethod
     def serves(featurizer: Featurizer) -> bool:

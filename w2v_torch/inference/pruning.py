@@ -1,7 +1,7 @@
 """Which weights of a linear classifier to keep, when each byte of its file has a price.
 
-A weight stays if it is worth more than its own bytes, and an n-gram if its weights together also
-pay for its hash.
+A weight is worth its square. It stays if that pays for its own bytes, and an n-gram stays if its
+weights together also pay for its hash.
 """
 
 from dataclasses import replace
@@ -30,7 +30,7 @@ class Pruner:
         # Dense features come last. They count as one more n-gram, whose weights always stay.
         is_dense = features >= self.blocks * len(ngrams)
         self.ngram_of = np.where(is_dense, len(ngrams), features % max(len(ngrams), 1))
-        self.worth = np.where(is_dense, np.inf, _worth(self.table.data, self.ngram_of, ngrams))
+        self.worth = np.where(is_dense, np.inf, np.square(self.table.data, dtype=float))
         sizes = (len(ngrams.keys), len(ngrams.subwords.used))
         self.ngram_bytes = np.repeat([WORD_BYTES, CHARACTER_BYTES], sizes)
 
@@ -67,10 +67,6 @@ def _candidates(weight: Any, is_softmax: bool, most: int) -> Any:
     sample = np.abs(table[:: len(table) // _SAMPLED_ROWS + 1])
     table[np.abs(table) < np.quantile(sample, max(0, 1 - most / table.size))] = 0
     return csr_array(table)
-
-
-def _worth(weights: np.ndarray, ngram_of: np.ndarray, ngrams: NGrams) -> np.ndarray:
-    return np.square(weights, dtype=float)
 
 
 def _only(ngrams: NGrams, stays: np.ndarray, gains: np.ndarray, names: int) -> NGrams:

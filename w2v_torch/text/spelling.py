@@ -16,6 +16,7 @@ _APOSTROPHES = r"(?<=\p{L})[´ʼ](?=\p{L})"
 _INVISIBLE = r"\p{DI}(?<![\U000e0020-\U000e007f]|\u200d(?=\p{Extended_Pictographic}))"
 # Signs that NFKC would spell with letters or digits, and so glue to the word before them.
 _SIGNS = r"[™℠℡№¼-¾⅐-⅟]"
+_ANY_OF_THOSE = rf"[\p{{DI}}´ʼ{_SIGNS[1:-1]}]"  # few texts have one, and one search costs less
 
 # Scripts that put no spaces between words. Each character, with its marks, is a token.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -64,15 +65,17 @@ def respell(text: str, rules: int, lowercase: bool) -> str:
     """One spelling for all that look alike to a reader."""
     if text.isascii():
         return text.lower() if lowercase else text
-    if rules > 1:
+    if rules > 1 and compiled(_ANY_OF_THOSE).search(text, concurrent=False):
         text = compiled(_INVISIBLE).sub("", text, concurrent=False)
         text = compiled(_APOSTROPHES).sub("'", text, concurrent=False)
         text = compiled(_SIGNS).sub(r" \g<0> ", text, concurrent=False)
+    if rules > 1:
         text = unicodedata.normalize("NFKC", text).replace("\u2010", "-")
     if lowercase:
         text = text.lower()
         if rules > 1:
             text = text.replace("i\u0307", "i")  # from İ
     for typeset, typed in _AS_TYPED.items():
-        text = text.replace(typeset, typed)
+        if typeset in text:
+            text = text.replace(typeset, typed)
     return unicodedata.normalize("NFC", text)

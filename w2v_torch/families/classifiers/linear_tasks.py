@@ -15,7 +15,7 @@ from w2v_torch.families.classifiers.fused import BIAS_SCALE, CpuRowStep, sgd_sca
 from w2v_torch.families.classifiers.pilots import is_like_pilots
 from w2v_torch.families.classifiers.task import ClassifierTask
 from w2v_torch.families.classifiers.tuning import out_of_fold
-from w2v_torch.features.products import multiply
+from w2v_torch.kernels.products import multiply
 from w2v_torch.kernels.softmax import HEAVY, HINGE_SCALE, LEAST_PUSH
 from w2v_torch.models.sparse_rows import as_csr_tensor
 from w2v_torch.training.step import Step

@@ -10,7 +10,7 @@ from w2v_torch.config import Settings
 from w2v_torch.config.choices import preset
 from w2v_torch.families.classifiers.data import Fold, LabelledData
 from w2v_torch.families.classifiers.fused import BIAS_SCALE, objective_of, sgd_scales
-from w2v_torch.features.products import multiply
+from w2v_torch.kernels.products import multiply
 from w2v_torch.kernels.simd import padded_zeros
 from w2v_torch.kernels.softmax import Rows, Weights, train_rows
 from w2v_torch.threads import map_ahead
