@@ -62,3 +62,12 @@ def _read(file: Path) -> str:
         return file.read_text()
     except OSError:
         return ""
+
+
+def keep_freed_memory() -> None:
+    """For a loop that takes and frees a few megabytes at each turn.
+
+    Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise the system
+    would clear new pages each time, which takes up to a sixth of such a loop's time.
+    """
+    bytes(30_000_000)

@@ -14,13 +14,13 @@ from w2v_torch.config import DataSettings
 from w2v_torch.config.choices import our_models
 from w2v_torch.config.targets import dotted_name
 from w2v_torch.errors import W2VError
-from w2v_torch.kernels.products import multiply
 from w2v_torch.hardware import usable_cores
 from w2v_torch.inference.chances import Link, likeliest, softmax
 from w2v_torch.inference.ngram_scores import LONGEST_TEXT, NGramScorer
 from w2v_torch.inference.result import Result, check_k, check_probability, result_class
 from w2v_torch.inference.stored_features import restore_featurizer, store_featurizer
 from w2v_torch.inference.vectors import Ranking
+from w2v_torch.kernels.products import multiply
 from w2v_torch.reading.cells import are_texts
 from w2v_torch.reading.examples import PAIR_COLUMN, Texts
 from w2v_torch.reading.label_sets import find_label
@@ -327,6 +327,8 @@ class Classifier(Result):
         names = ("labels", "temperature", "threshold", "link", "settings", "validation")
         arrays = {f"module.{name}": array for name, array in self.weights.items()}
         arrays["prior"] = self.prior
+        if hasattr(self.weight, "nnz") and len(self.labels) <= 256:
+            arrays["module.labels"] = arrays["module.labels"].astype(np.uint8)
         if self.bias is not None:
             arrays["bias"] = self.bias
         if isinstance(self.weight, np.ndarray) and self.weight is not self.weights.get("weight"):
@@ -341,12 +343,10 @@ class Classifier(Result):
         weights = {name[7:]: array for name, array in arrays.items() if name.startswith("module.")}
         values, weight = dict(checkpoint.values), None
         if "bias" in arrays:  # so it is linear
-            is_sparse = "starts" in weights
-            weight = (
-                _sparse_weight(weights, len(values["labels"]))
-                if is_sparse
-                else arrays.get("weight", weights.get("weight"))
-            )
+            weight = arrays.get("weight", weights.get("weight"))
+            if "starts" in weights:
+                weights["labels"] = weights["labels"].astype(np.int16)
+                weight = _sparse_weight(weights, len(values["labels"]))
         if values.get("link"):
             values["link"] = Link(*values["link"])
         return cls(

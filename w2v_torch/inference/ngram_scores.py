@@ -10,6 +10,7 @@ import numpy as np
 from w2v_torch.features import ngram_loops
 from w2v_torch.features.featurizer import Featurizer
 from w2v_torch.features.ngram_loops import Lookup
+from w2v_torch.hardware import keep_freed_memory
 from w2v_torch.jit import compiled_for, jit
 from w2v_torch.kernels import products
 from w2v_torch.text.plain_words import character_kinds, number_tokens, space_tokens, split_odd
@@ -21,12 +22,10 @@ class NGramScorer:
     def __init__(self, featurizer: Featurizer, weight: Any, bias: np.ndarray) -> None:
         self.tokenizer = featurizer.tokenizer
         kinds = character_kinds(self.tokenizer.punctuation)
-        table = products.as_table(products.with_full_rows(weight))
+        table = products.as_table(products.with_full_rows(weight, least=max(len(bias) / 8, 2)))
         self._model = (kinds, featurizer.ngrams.lookup(), bias, *table)
         self._score_lines = compiled_for(_score_lines, b"", b"", *self._model)
-        # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise each
-        # call would have the system clear new pages, in a sixth of a large file's time.
-        np.empty(30_000_000, np.uint8)
+        keep_freed_memory()
 
     @staticmethod
     def serves(featurizer: Featurizer) -> bool:

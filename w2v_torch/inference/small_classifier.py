@@ -32,10 +32,6 @@ def from_codes(codes: np.ndarray, largest: float) -> np.ndarray:
     return np.asarray(shares * np.abs(shares) * largest, np.float32)
 
 
-def _narrowest(numbers: np.ndarray) -> np.ndarray:
-    return numbers.astype(np.min_scalar_type(int(numbers.max(initial=0))))
-
-
 @dataclass(eq=False, repr=False)
 class SmallClassifier(Classifier):
     """In memory it is an ordinary `sparse_regression`, with the rounded weights of its file."""
@@ -73,8 +69,8 @@ class SmallClassifier(Classifier):
     @classmethod
     def _like(cls, large: Classifier, featurizer: Featurizer, table: Any) -> "SmallClassifier":
         bias = large.bias.astype(np.float32)
-        state = {"weight": table.data[:, None], "labels": table.indices, "starts": table.indptr}
-        state |= {"bias": bias, "loss.weight": np.ones_like(bias)}
+        state = {"weight": table.data[:, None], "bias": bias, "loss.weight": np.ones_like(bias)}
+        state |= {"labels": table.indices.astype(np.int16), "starts": table.indptr}
         keys = {k: value for k, value in large.model_keys.items() if k in preset("model", _MODEL)}
         settings = large.settings | {"model": keys | {"name": _MODEL}}
         return cls(
@@ -86,8 +82,8 @@ class SmallClassifier(Classifier):
         checkpoint = super().to_checkpoint()
         arrays, features = checkpoint.arrays, checkpoint.parts["features"].arrays
         arrays["codes"], checkpoint.values["largest"] = to_codes(arrays.pop("module.weight")[:, 0])
-        arrays["labels"] = _narrowest(arrays.pop("module.labels"))
-        arrays["sizes"] = _narrowest(np.diff(arrays.pop("module.starts")))
+        sizes = np.diff(arrays.pop("module.starts"))
+        arrays["sizes"] = sizes.astype(np.min_scalar_type(int(sizes.max(initial=0))))
         if "idf" in features:
             features["idf"] = features["idf"].astype(np.float16)
         return checkpoint
@@ -97,7 +93,6 @@ class SmallClassifier(Classifier):
         arrays, features = checkpoint.arrays, checkpoint.parts["features"].arrays
         weights = from_codes(arrays.pop("codes"), checkpoint.values.pop("largest"))
         arrays["module.weight"] = weights[:, None]
-        arrays["module.labels"] = arrays.pop("labels").astype(np.int16)
         arrays["module.starts"] = np.append(0, arrays.pop("sizes")).cumsum(dtype=np.int32)
         if "idf" in features:
             features["idf"] = features["idf"].astype(np.float32)

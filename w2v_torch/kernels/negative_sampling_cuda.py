@@ -12,7 +12,7 @@ import torch
 import triton
 import triton.language as tl
 
-from w2v_torch.kernels.negative_sampling import Places, Tables
+from w2v_torch.kernels.window_parts import Places, Tables
 
 CENTERS = 16
 MAX_TILE = 16_384  # floats of inputs that a program can keep in registers

@@ -9,16 +9,18 @@ from w2v_torch.kernels import simd
 
 Array = np.ndarray
 _FEW_LABELS = 8  # under this, a row of the table is too short for a vector
-_FULL_FROM = 1 / 8  # of the labels; a sparse row with so many is faster with its zeros filled in
 _AHEAD = 8  # entries between asking memory for a row and using it
 
 
-def with_full_rows(weight: Any) -> Any:
-    """The same table, in which a sparse row of many labels has them all, in order."""
+def with_full_rows(weight: Any, least: float) -> Any:
+    """The same table, in which a sparse row with at `least` so many labels has them all, in order.
+
+    Such a row is taken a vector at a time, and the others a weight at a time.
+    """
     if isinstance(weight, np.ndarray):
         return weight
     sizes, width = np.diff(weight.indptr), weight.shape[1]
-    sizes[sizes >= max(_FULL_FROM * width, 2)] = width
+    sizes[sizes >= least] = width
     starts = np.append(0, sizes.cumsum())
     parts = _filled_in(weight.data, weight.indices, weight.indptr, starts, width)
     return type(weight)((*parts, starts.astype(np.min_scalar_type(-starts[-1]))), weight.shape)
@@ -61,19 +63,14 @@ def fill(
     products: Array, weights: Array, labels: Any, starts: Any,
     values: Array, columns: Array, offsets: Array,
 ) -> None:  # fmt: skip
-    width, last = np.uint64(products.shape[1]), len(columns) - 1
+    width = np.uint64(products.shape[1])
     for row in range(len(products)):
-        total = products[row]
-        entries = range(np.uint64(offsets[row]), np.uint64(offsets[row + 1]))
+        total, first, end = products[row], np.uint64(offsets[row]), np.uint64(offsets[row + 1])
+        entries = range(first, end)
         for label in range(width):
             total[label] = 0
         if starts is not None:
-            for at in entries:
-                simd.prefetch_shared(starts, columns[min(np.int64(at) + 2 * _AHEAD, last)], 0)
-                coming = starts[np.uint32(columns[min(np.int64(at) + _AHEAD, last)])]
-                simd.prefetch_shared(weights, coming, 0)
-                simd.prefetch_shared(labels, coming, 0)
-                _add_sparse_row(total, weights, labels, starts, np.uint32(columns[at]), values[at])
+            add_sparse_rows(total, weights, labels, starts, values[first:end], columns[first:end])
         elif width < _FEW_LABELS:
             for label in range(width):
                 score = total[label]
@@ -92,12 +89,19 @@ def _add_row(total: Array, weights: Array, start: Any, value: Any) -> None:
 
 
 @inline
-def _add_sparse_row(
-    total: Array, weights: Array, labels: Array, starts: Array, row: Any, value: Any
+def add_sparse_rows(
+    total: Array, weights: Array, labels: Array, starts: Array, values: Array, rows: Array
 ) -> None:
-    first, end = np.uint64(starts[row]), np.uint64(starts[row + 1])
-    if end - first == len(total):
-        _add_row(total, weights, first, value)
-        return
-    for pair in range(first, end):
-        total[np.uint32(labels[pair])] += value * weights[pair]
+    last = len(rows) - 1
+    for at, value in enumerate(values):
+        simd.prefetch_shared(starts, rows[np.uint64(min(at + 2 * _AHEAD, last))], 0)
+        coming = starts[np.uint32(rows[np.uint64(min(at + _AHEAD, last))])]
+        simd.prefetch_shared(weights, coming, 0)
+        simd.prefetch_shared(labels, coming, 0)
+        row = np.uint32(rows[np.uint64(at)])
+        first, end = np.uint64(starts[row]), np.uint64(starts[row + 1])
+        if end - first == len(total):
+            _add_row(total, weights, first, value)
+            continue
+        for pair in range(first, end):
+            total[np.uint32(labels[pair])] += value * weights[pair]

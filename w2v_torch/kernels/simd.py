@@ -148,14 +148,20 @@ def row_starts(_: Any, ids: Any, at: Any, stride: Any, moved: Any, like: Any) ->
     return _emits(types.UniTuple(types.int64, like.count), (ids, at, stride, moved, like), emit)
 
 
-@intrinsic
-def whole_row(_: Any, like: Any) -> Any:
-    """The constants 0, LANES, 2 * LANES...: where each vector of a row starts."""
+def _multiples(step: int) -> Any:
+    """An intrinsic that gives the constants 0, step, 2 * step..., as many as `like` is long."""
 
     def emit(builder: Any, like: Any) -> list[Any]:
-        return [cgutils.intp_t(k * LANES) for k in range(len(like))]
+        return [cgutils.intp_t(k * step) for k in range(len(like))]
 
-    return _emits(types.UniTuple(types.int64, like.count), (like,), emit)
+    def typed(_: Any, like: Any) -> Any:
+        return _emits(types.UniTuple(types.int64, like.count), (like,), emit)
+
+    return intrinsic(typed)
+
+
+whole_row = _multiples(LANES)  # where each vector of a row starts
+lines_of = _multiples(CACHE_LINE)
 
 
 @intrinsic
@@ -225,6 +231,25 @@ def blend(_: Any, array: Any, starts: Any, shift: Any, shrink: Any, tile: Any, r
             builder.store(new, place, align=4)
 
     return _emits(types.void, (array, starts, shift, shrink, tile, rate), emit)
+
+
+@intrinsic
+def products(_: Any, array: Any, at: Any, table: Any, starts: Any, like: Any) -> Any:
+    """For each row of `table` at `starts`, its product with `array[at:]`, not yet summed over lanes.
+
+    A row has as many vectors as `like` is long. From a loop, LLVM would work out every address.
+    """
+
+    def emit(builder: Any, array: Any, at: Any, table: Any, starts: Any, like: Any) -> list[Any]:
+        totals = [_VECTOR(None) for _ in starts]
+        for x in range(0, len(like) * LANES, LANES):
+            vector = builder.load(_pointer(builder, array, *at, _INT(x)), align=4)
+            for k, start in enumerate(starts):
+                other = builder.load(_pointer(builder, table, start, _INT(x)), align=4)
+                totals[k] = _multiply_add(builder, vector, other, totals[k])
+        return totals
+
+    return _emits(Tile(starts.count), (array, at, table, starts, like), emit)
 
 
 @intrinsic

@@ -10,6 +10,7 @@ import numpy as np
 
 from w2v_torch.jit import inline, kernel
 from w2v_torch.kernels import simd
+from w2v_torch.kernels.products import add_sparse_rows
 from w2v_torch.kernels.simd import CACHE_LINE, LANES, load, store, zeros
 
 Array = np.ndarray
@@ -94,16 +95,21 @@ def _train_sparse(
     (values, columns, offsets), loss = rows, 0.0
     for row in chosen:
         first, last = np.uint64(offsets[row]), np.uint64(offsets[row + 1])
-        errors[:] = 0
         for at in range(first, last):
-            column, value = np.uint64(columns[at]), values[at]
-            for pair in range(np.uint64(starts[column]), np.uint64(starts[column + np.uint64(1)])):
-                errors[np.uint16(labels[pair])] += table[pair] * value
+            simd.prefetch_shared(scales, 2 * columns[at], 0)
+        errors[:] = 0
+        scores = errors[: len(weights.bias)]
+        add_sparse_rows(scores, table, labels, starts, values[first:last], columns[first:last])
         loss += _scores_to_errors(weights, objective, row, lr, errors, shares)
         for at in range(first, last):
-            column = np.uint64(columns[at])
+            column = np.uint32(columns[at])
             step, shrink = scales[column, 0] * values[at], scales[column, 1] * lr
-            for pair in range(np.uint64(starts[column]), np.uint64(starts[column + np.uint64(1)])):
+            start, end = np.uint64(starts[column]), np.uint64(starts[column + 1])
+            if end - start == len(scores):
+                for y in range(end - start):
+                    table[start + y] += errors[y] * step - table[start + y] * shrink
+                continue
+            for pair in range(start, end):
                 table[pair] += errors[np.uint16(labels[pair])] * step - table[pair] * shrink
     return loss
 

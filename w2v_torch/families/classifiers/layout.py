@@ -9,6 +9,7 @@ import numpy as np
 from w2v_torch.config import Settings
 from w2v_torch.config.choices import preset
 from w2v_torch.families.classifiers.data import LabelledData
+from w2v_torch.kernels.products import with_full_rows
 
 log = logging.getLogger(__name__)
 
@@ -16,6 +17,7 @@ SPARSE = "sparse_regression"
 DENSE_LABELS, DENSE_WEIGHTS = 32, 1 << 24  # beyond both, softmax regression takes the sparse table
 DENSE_TAGS = 2_000  # a tag also needs the weights of the features that speak against it
 MOST_LABELS = 128  # for one feature; one that meets more says little about any of them
+FULL_SHARE, FULL_LEAST = 1 / 4, 16  # a feature that meets so many labels is faster with them all
 
 
 def may_be_sparse(settings: Settings, labels: int, are_tags: bool) -> bool:
@@ -51,4 +53,5 @@ def _pairs(data: LabelledData) -> Any:
         strengths = pairs.data[here] / np.sqrt(sizes[pairs.indices[here]])
         pairs.data[here][strengths.argsort(kind="stable")[:-MOST_LABELS]] = 0
     pairs.eliminate_zeros()
-    return pairs
+    pairs.sort_indices()
+    return with_full_rows(pairs, least=max(FULL_SHARE * len(sizes), FULL_LEAST))

@@ -73,7 +73,7 @@ class ClassifierTask(Task):
         is_sparse = wants_sparse(self.settings.optimizer) and any(
             hasattr(x, "sparse") for x in layers
         )
-        largest = 64 if is_sparse and self.device.type == "cpu" else 512
+        largest = 128 if is_sparse and self.device.type == "cpu" else 512
         return int(np.clip(self.examples / 1_000, 4, largest))
 
     @property

@@ -12,9 +12,9 @@ from w2v_torch.errors import W2VError
 from w2v_torch.families.windows.task import WindowTask
 from w2v_torch.inference.trained_vectors import PLACES
 from w2v_torch.kernels import negative_sampling
-from w2v_torch.kernels.negative_sampling import MERGE_EVERY, Places, Tables
 from w2v_torch.kernels.padding import pad_in_place
 from w2v_torch.kernels.simd import padded_zeros
+from w2v_torch.kernels.window_parts import MERGE_EVERY, Places, Tables
 from w2v_torch.text.sampler import Windows
 from w2v_torch.training.step import KernelError, Step
 
