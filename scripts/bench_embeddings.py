@@ -34,9 +34,11 @@ JOBS = {
         {
             "gensim's settings": AS_GENSIM,
             "our defaults": "",
-            "one thread": f"{AS_GENSIM} trainer.threads=1",
-            "autograd": f"{AS_GENSIM} trainer.backend=autograd",
         },
+    ),
+    "autograd": (
+        ("gensim_word2vec", {"sg": 1, "epochs": 1}),
+        {"autograd, 1 epoch": f"{AS_GENSIM} trainer.backend=autograd trainer.epochs=1"},
     ),
     "wide": (
         ("gensim_word2vec", {"sg": 1, "vector_size": 300, "negative": 15, "epochs": 1}),
@@ -44,16 +46,13 @@ JOBS = {
     ),
     "cbow": (
         ("gensim_word2vec", {"sg": 0}),
-        {"gensim's settings": f"model=cbow {AS_GENSIM}", "our defaults": "model=cbow"},
+        {"gensim's settings": f"model=cbow {AS_GENSIM}", "our defaults": "model=cbow"}
+        | {"positional, no subwords": "model=positional model.max_n=0"},
     ),
     "fasttext": (
         ("fasttext_subwords", {}),
-        {"fastText's settings": AS_FASTTEXT, "our defaults": "model=fasttext"},
-    ),
-    "positional": (("fasttext_subwords", {}), {"our defaults": "model=positional"}),
-    "positional_words": (
-        ("gensim_word2vec", {"sg": 0}),
-        {"no subwords": "model=positional model.max_n=0"},
+        {"fastText's settings": AS_FASTTEXT, "our defaults": "model=fasttext"}
+        | {"positional": "model=positional"},
     ),
     "lsa": (("gensim_lsi", {}), {"our defaults": "model=lsa"}),
     "counts": (None, {name: f"model={name}" for name in COUNTED}),
@@ -64,6 +63,7 @@ JOBS = {
         | {f"{n} processes": f"{n} {AS_GENSIM} trainer.threads=1" for n in (2, 4)},
     ),
 }
+BESIDE_THE_RELEASE = "settings|1 epoch"  # a pattern for the runs' names
 
 
 def quality(path: Path, sets: Path) -> float:
@@ -74,6 +74,23 @@ def quality(path: Path, sets: Path) -> float:
     )
 
 
+def train(title: str, text: str, arguments: argparse.Namespace, folder: Path, code=None):
+    """`code` is a checkout to run in place of this one. Return the measurements and the score."""
+    keys, program, out = text.split(), W2V, folder / "run"
+    if keys and keys[0].isdigit():
+        program = launcher(int(keys.pop(0)))
+    keys = ["train", f"trainer.threads={arguments.threads}", *keys, f"out={out}"]
+    keys.append(f"trainer.device={arguments.device}")
+    quick = ["trainer.epochs=1"] * ("autograd" in title or title == "skipgram_softmax")
+    # First on a little text, so that compilation, which is cached, stays out of the time.
+    measure(*W2V, *keys, f"data.path={folder / 'small.txt'}", *quick, folder=code)
+    shutil.rmtree(out)
+    measured = measure(*program, *keys, f"data.path={arguments.corpus.absolute()}", folder=code)
+    score = quality(out, arguments.sets)
+    shutil.rmtree(out)
+    return measured, score
+
+
 def run_job(name: str, arguments: argparse.Namespace, folder: Path) -> None:
     peer, runs = JOBS[name]
     theirs = None
@@ -82,39 +99,22 @@ def run_job(name: str, arguments: argparse.Namespace, folder: Path) -> None:
         theirs = measure(*PEERS, peer[0], arguments.corpus, folder / "peer.bin", options)
         score = quality(folder / "peer.bin", arguments.sets)
         figures = (f"{score:.3f}", f"{theirs.megabytes:.0f}")
-        row(name, peer[0], f"{theirs.seconds:.1f}", "", "", "", *figures)
+        row(name, peer[0], f"{theirs.seconds:.1f}", "", "", "", *figures, "")
     for title, text in runs.items():
         if not re.search(arguments.runs, title):
             continue
-        keys, program, out = text.split(), W2V, folder / "run"
-        if keys and keys[0].isdigit():
-            program = launcher(int(keys.pop(0)))
-        common = [
-            "train",
-            f"trainer.threads={arguments.threads}",
-            f"trainer.device={arguments.device}",
-            *keys,
-        ]
-        if program is W2V:  # so that compilation, which is cached, stays out of the time
-            measure(
-                *W2V,
-                *common,
-                f"data.path={folder / 'small.txt'}",
-                f"out={out}",
-                *["trainer.epochs=1"] * (title in ("autograd", "skipgram_softmax")),
-            )
-            shutil.rmtree(out)
-        ours = measure(*program, *common, f"data.path={arguments.corpus}", f"out={out}")
+        (ours, score), against = train(title, text, arguments, folder), ""
+        if arguments.release and re.search(BESIDE_THE_RELEASE, title):
+            earlier, earlier_score = train(title, text, arguments, folder, arguments.release)
+            against = f"{earlier.seconds / ours.seconds:.2f} ({earlier_score:.3f})"
         is_trained = "trained in" in ours.output
         row(
             name, title, f"{ours.seconds:.1f}",
             f"{theirs.seconds / ours.seconds:.1f}" if theirs else "",
             f"{ours.training_seconds:.2f}" if is_trained else "",
             f"{ours.words_per_second / 1e6:.1f}" if is_trained else "",
-            f"{quality(out, arguments.sets):.3f}",
-            f"{ours.megabytes:.0f}" if program is W2V else "",
+            f"{score:.3f}", "" if "processes" in title else f"{ours.megabytes:.0f}", against,
         )  # fmt: skip
-        shutil.rmtree(out)
 
 
 def main() -> None:
@@ -128,8 +128,12 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--no-peers", action="store_true")
+    parser.add_argument("--release", type=Path, help="a checkout of 0.1.0, to time beside this one")
     arguments = parser.parse_args()
-    header("Job", "Run", "Seconds", "Times faster", "Training s", "M words/s", "Score", "Peak MB")
+    header(
+        "Job", "Run", "Seconds", "Times faster", "Training s", "M words/s", "Score", "Peak MB",
+        "Times the release (its score)",
+    )  # fmt: skip
     with tempfile.TemporaryDirectory() as folder, arguments.corpus.open(encoding="utf-8") as file:
         Path(folder, "small.txt").write_text(file.read(200_000), encoding="utf-8")
         for name in arguments.jobs:

@@ -47,6 +47,7 @@ def all_cases(lines, corpus, frame):
         cases.counted_models(lines),
         cases.vector_files(vectors),
         cases.queries(vectors, lines),
+        cases.baskets(lines),
         cases.pictures(vectors),
         cases.tables(frame),
         cases.classifiers(frame),

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import fasttext
+import numpy as np
 import pandas as pd
 from gensim import models
 from gensim.models import KeyedVectors
@@ -20,6 +21,7 @@ from sklearn.decomposition import PCA, LatentDirichletAllocation, TruncatedSVD
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.manifold import TSNE
+from sklearn.model_selection import cross_val_predict
 from sklearn.naive_bayes import BernoulliNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
 
@@ -65,6 +67,7 @@ def trained_embeddings(lines):
     yield "cbow", partial(ours, model="cbow"), partial(models.Word2Vec, **theirs)
     subwords = partial(models.FastText, sg=1, **theirs)
     yield "fasttext", partial(ours, model="fasttext", negatives=5), subwords
+    yield "positional", partial(ours, model="positional", subsample=None), subwords
     for optimizer in ("adagrad", "adam", "adamw"):
         yield f"skipgram, {optimizer}", partial(ours, optimizer=optimizer), None
     few = "min_count=2" if len(lines) < 1_000 else "min_count=50"
@@ -138,6 +141,13 @@ def queries(ours, lines):
     yield "one analogy", partial(ours.analogy, a, b, c), partial(theirs.most_similar, [b, c], [a])
     means = each(lambda line: theirs.get_mean_vector(line.split()), lines)
     yield "document vectors", partial(ours.embed, lines), means
+    yield "search", partial(ours.search, lines, lines[0]), lambda: np.array(means()) @ theirs[a]
+    Path("text.txt").write_text("".join(lines), encoding="utf-8")
+    embed = "import numpy; rows = [v.get_mean_vector(line.split()) for line in open('text.txt')]; "
+    saved, searched = "numpy.save('e.npy', rows)", f"print((rows @ v[{a!r}]).argsort()[-10:])"
+    for line, code in [("embed {} -o e.npy --force", saved), (f"search {{}} {a}", searched)]:
+        ran = command(line.format("v.safetensors text.txt"))
+        yield f"w2v {line.split()[0]}", ran, program(KEYED + embed + code)
     pairs = partial(theirs.evaluate_word_pairs, WORDSIM, dummy4unknown=True)
     yield "evaluate similarity", partial(w2v.evaluate, ours, WORDSIM), pairs
     analogies = partial(theirs.evaluate_word_analogies, ANALOGIES)
@@ -148,6 +158,14 @@ def queries(ours, lines):
         ("evaluate", "", f"v.evaluate_word_analogies({str(ANALOGIES)!r})"),
     ]:
         yield f"w2v {verb}", command(f"{verb} v.safetensors {arguments}"), program(KEYED + code)
+
+
+def baskets(lines):
+    """Each line's first ten words are a basket."""
+    rows = [line.split()[:10] for line in lines]
+    ours, theirs = w2v.train(rows, min_count=1), models.Word2Vec(rows, sg=1, min_count=1)
+    asked = each(ours.recommend, rows[:100]), each(theirs.predict_output_word, rows[:100])
+    yield "100 recommendations", *asked
 
 
 def pictures(vectors):
@@ -214,6 +232,8 @@ def classifiers(frame):
     for model, bayes in [("multinomial_nb", MultinomialNB()), ("bernoulli_nb", BernoulliNB())]:
         counted = make_pipeline(CountVectorizer(token_pattern=TOKEN), bayes)
         yield model, partial(train, model=model), partial(counted.fit, texts, labels)
+    folds = partial(cross_val_predict, pipeline, texts, labels, n_jobs=2)
+    yield "audit", partial(w2v.audit, texts, labels), folds
     yield "generative_maxent", partial(train, model="generative_maxent"), None
     ours = command("train model=softmax_regression data.path=t.csv trainer.device=cpu")
     yield "w2v train model=softmax_regression", ours, peer("sklearn_svm", "t.csv", "w", "{}")
@@ -233,7 +253,10 @@ def predictions(frame):
         singly = each(ours.predict, texts[:100]), each(predict, [[t] for t in texts[:100]])
         yield f"100 single predictions, {name}", *singly
         yield f"predict a batch, {name}", partial(ours.predict, texts), partial(predict, texts)
+    yield "explain", partial(ours.explain, texts[0]), None
+    yield "shrink", partial(ours.shrink, megabytes=0.1), None
     ours.save("c.safetensors")
+    yield "w2v shrink", command("shrink c.safetensors s t.csv --megabytes 0.1 --force"), None
     tuned.save_model("f.bin")
     yield "load a fastText model", *(partial(f, "f.bin") for f in (w2v.load, fasttext.load_model))
     code = "import fasttext; print(fasttext.load_model('f.bin').predict([*map(str.strip, {})]))"

@@ -30,12 +30,12 @@ class Measured:
         return float(re.findall(r"([\d,]+) words a second", self.output)[0].replace(",", ""))
 
 
-def measure(*command: object) -> Measured:
+def measure(*command: object, folder: Path | None = None) -> Measured:
     """Run a process to its end. Memory is read from /proc, so it is zero on other systems."""
     peaks = {"VmHWM": 0, "RssAnon": 0}
     with tempfile.TemporaryFile("w+") as log:
         started = time.perf_counter()
-        process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log)
+        process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log, cwd=folder)
         while process.poll() is None:
             with suppress(OSError):
                 status = Path(f"/proc/{process.pid}/status").read_text()

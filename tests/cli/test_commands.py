@@ -179,7 +179,7 @@ def test_export_replaces_nothing_unasked(run):
     w2v.train(LECTURE, epochs=1, out="run")
     Path("mine.vec").write_text("precious")
     assert "--force" in run("export", "run", "mine.vec", status=1)
-    assert "itself" in run("export", "run", "run/model.safetensors", "--force", status=1)
+    assert "also an input" in run("export", "run", "run/model.safetensors", "--force", status=1)
     assert ".vec" in run("export", "run", "mine.csv", status=1)
     run("export", "run", "mine.vec", "--force")
     assert len(w2v.load("mine.vec")) == 10

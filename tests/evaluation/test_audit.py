@@ -77,8 +77,8 @@ def test_the_table_has_ids_and_is_safe_to_open(run, trained):
 
 def test_a_table_never_replaces_the_data(run, trained):
     before = Path("rows.csv").read_bytes()
-    assert "themselves" in run("audit", "run", "-o", "rows.csv", status=1)
-    assert "themselves" in run("evaluate", "run", "rows.csv", "--wrong", "rows.csv", status=1)
+    assert "also an input" in run("audit", "run", "-o", "rows.csv", status=1)
+    assert "also an input" in run("evaluate", "run", "rows.csv", "--wrong", "rows.csv", status=1)
     assert Path("rows.csv").read_bytes() == before
 
 

@@ -85,5 +85,5 @@ def test_a_cache_that_cannot_be_written_costs_only_time(start):
 
 
 def test_the_kernels_follow_simd_and_jit():
-    imported = jit._imported_files(ROOT / "w2v_torch/kernels/negative_sampling.py")
+    imported = jit._imported_files(ROOT / "w2v_torch/kernels/skipgram.py")
     assert {"simd.py", "jit.py"} <= {file.name for file in imported}

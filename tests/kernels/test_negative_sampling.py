@@ -6,8 +6,9 @@ import torch
 
 from tests.support import ENVIRONMENT, LECTURE, ROOT, make_task, python, topical
 from w2v_torch.families.windows.fused import CpuWindowStep, CudaWindowStep
-from w2v_torch.kernels.negative_sampling import Tables, train_windows
+from w2v_torch.kernels.negative_sampling import train_windows
 from w2v_torch.kernels.simd import padded_zeros
+from w2v_torch.kernels.window_parts import Tables
 from w2v_torch.text.sampler import Windows
 from w2v_torch.training.steps.autograd import AutogradStep
 
@@ -59,7 +60,7 @@ def assert_agree(kernel, device, batch, lr, texts, tolerance, **keywords):
 @pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize(
     ("dim", "negatives", "window", "decay"),
-    [(7, 5, 2, 0.0), (100, 5, 5, 0.5), (33, 17, 9, 0.1), (300, 1, 1, 0.0)],
+    [(7, 5, 2, 0.0), (100, 5, 5, 0.5), (33, 17, 9, 0.1), (20, 12, 3, 0.0), (300, 1, 1, 0.0)],
 )
 def test_a_batch_moves_the_weights_as_autograd_does(
     kernel, device, model, dim, negatives, window, decay

@@ -123,7 +123,7 @@ def test_the_verbs_take_a_quantised_model(made, run):
 def test_threads_tokens_and_line_breaks_change_nothing(made, monkeypatch):
     model = w2v.load(made("pruned"))
     expected, labels = model.predict_proba(TESTS), model.predict(TESTS)
-    monkeypatch.setattr(fasttext_classifier, "_CHARACTERS", 200)
+    monkeypatch.setattr("w2v_torch.threads._LARGE_SHARE", 200)
     monkeypatch.setattr(fasttext_classifier, "_CORES", 3)
     assert model.predict(TESTS) == labels
     for texts in ([text.replace(" ", "\n") for text in TESTS], [text.split(" ") for text in TESTS]):

@@ -45,9 +45,6 @@ def shrink(arguments: Namespace) -> None:
     if test:
         rows = read_examples(test, None, data, set(map(str, model.labels)))
         report = _compare(model, small, rows) | {"data": test}
-        small.validation = {
-            name: report["after"][name] for name in ("rows", "accuracy", "log_loss")
-        }
     elif (_still_there(data.path) or data.name) and _can_train_again(run_folder(arguments.run)):
         report = _compare_twin(run_folder(arguments.run), arguments.megabytes)
     else:

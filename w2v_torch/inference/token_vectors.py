@@ -59,7 +59,7 @@ class TokenVectors(Vectors):
         ids = self.token_ids([text]).values
         return int(ids[0]) if len(ids) == 1 else self.index.get(text)
 
-    def _from_subwords(self, word: str) -> np.ndarray:
+    def from_subwords(self, word: str) -> np.ndarray:
         ids = self.token_ids([word]).values
         if not len(ids):
             raise UnknownWordError(f"{word!r} has no token that is in the vocabulary")

@@ -8,6 +8,7 @@ import numpy as np
 from w2v_torch.errors import W2VError
 from w2v_torch.inference import balancing
 from w2v_torch.inference.chances import softmax
+from w2v_torch.inference.neighbors import ranking_of
 from w2v_torch.inference.predictions import context_bias
 from w2v_torch.inference.result import check_k
 from w2v_torch.inference.search import best
@@ -112,7 +113,7 @@ class Topics(Vectors):
     def topics(self, k: int = 10) -> list[Ranking]:
         check_k(k)
         found = (best(topic, k) for topic in self.weights["topic_words"])
-        return [self._ranking(rows.tolist(), scores.tolist(), (), k) for rows, scores in found]
+        return [ranking_of(self, rows.tolist(), scores.tolist(), (), k) for rows, scores in found]
 
     def top(self, k: int) -> dict[str, Ranking]:
         return {f"topic {at}": words for at, words in enumerate(self.topics(k))}

@@ -1,10 +1,9 @@
 """Word vectors and the questions that they answer. Nothing here needs torch until `.module`."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -12,11 +11,20 @@ import numpy as np
 
 from w2v_torch.errors import UnknownWordError, W2VError, did_you_mean
 from w2v_torch.inference.candidates import allowed_rows
-from w2v_torch.inference.conversions import as_queries, as_table, as_terms, as_words, read_only
+from w2v_torch.inference.conversions import as_queries, as_table, as_words, read_only
+from w2v_torch.inference.neighbors import (
+    Query,
+    Ranking,
+    nearest,
+    nearest_to_each,
+    query_of,
+    ranking_of,
+)
 from w2v_torch.inference.recommending import Recommender
 from w2v_torch.inference.result import Result, check_k, result_class
-from w2v_torch.inference.search import best, best_among, best_products
-from w2v_torch.inference.similarity import PRODUCTS, Table, dense, direction
+from w2v_torch.inference.search import best, best_among
+from w2v_torch.inference.similarity import Table, dense
+from w2v_torch.inference.stored_vectors import restore_vectors, store_vectors
 from w2v_torch.inference.weighting import Weighting, Whitening
 from w2v_torch.reading.cells import is_list, whole_text
 from w2v_torch.storage.checkpoint import Checkpoint
@@ -26,12 +34,6 @@ if TYPE_CHECKING:
     from torch import nn
 
     from w2v_torch.text.subwords import Subwords
-
-Ranking = list[tuple[str, float]]
-Query = str | np.ndarray | Sequence[str | np.ndarray]
-Rows = Sequence[int | None]
-_QUERY_NUMBERS = 1 << 24  # in the queries that are searched together
-_CSR = ("data", "indices", "indptr")
 
 
 class Origin(NamedTuple):
@@ -141,7 +143,7 @@ class Vectors(Result):
             )
         at = self.find(words)
         if at is None:
-            return self._from_subwords(str(words))
+            return self.from_subwords(str(words))
         return dense(self.vectors[at]).flatten()
 
     @property
@@ -179,7 +181,7 @@ class Vectors(Result):
             return self.index.get(spelled.lower())  # the other tool may have lower-cased its text
         return at
 
-    def _from_subwords(self, word: str) -> np.ndarray:
+    def from_subwords(self, word: str) -> np.ndarray:
         if self.subwords:
             rows = self.subwords.rows([self.tokenizer.normalize(word)]).values
             if (rows >= 0).any():
@@ -200,7 +202,9 @@ class Vectors(Result):
 
     def similarity(self, a: Query, b: Query, measure: str = "cosine") -> float:
         """Of two words or vectors. A list of words stands for the sum that a query would make."""
-        v, w = (self[q] if isinstance(q, str) else self._query(q, (), measure)[0] for q in (a, b))
+        v, w = (
+            self[q] if isinstance(q, str) else query_of(self, q, (), measure)[0] for q in (a, b)
+        )
         if measure == "cosine":
             return max(-1.0, min(float(v @ w) / (float(v @ v) * float(w @ w) or 1) ** 0.5, 1.0))
         self.table.check(measure)
@@ -221,14 +225,7 @@ class Vectors(Result):
         Answers come only from `among`, and from words seen `min_count` times or more in training.
         """
         check_k(k)
-        return self._nearest(positive, negative, k, measure, allowed_rows(self, among, min_count))
-
-    def _nearest(
-        self, positive: Query, negative: Query, k: int, measure: str, allowed: np.ndarray | None
-    ) -> Ranking:
-        query, asked = self._query(positive, negative, measure)
-        rows, scores = best_among(self.table.scores(query, measure), k + len(asked), allowed)
-        return self._ranking(rows.tolist(), scores.tolist(), asked, k, measure == "cosine")
+        return nearest(self, positive, negative, k, measure, allowed_rows(self, among, min_count))
 
     def most_similar_batch(
         self,
@@ -246,20 +243,7 @@ class Vectors(Result):
         negatives = [()] * len(positives) if negatives is None else as_queries(negatives)
         if len(positives) != len(negatives):
             raise W2VError(f"there are {len(positives):,} queries but {len(negatives):,} negatives")
-        pairs = zip(positives, negatives, strict=True)
-        candidates = len(self if allowed is None else allowed)
-        if measure not in PRODUCTS or min(len(positives), candidates) < 2:
-            return [self._nearest(*pair, k, measure, allowed) for pair in pairs]
-        table = self.table.factor(measure)
-        table = table if allowed is None else table[allowed]
-        rankings: list[Ranking] = []
-        while some := list(islice(pairs, _QUERY_NUMBERS // self.dim + 1)):
-            queries, asked = zip(*(self._query(*pair, measure) for pair in some), strict=True)
-            rows, scores = best_products(table, np.array(queries), k + max(map(len, asked)))
-            rows = rows if allowed is None else allowed[rows]
-            found = zip(rows.tolist(), scores.tolist(), asked, strict=True)
-            rankings += [self._ranking(*one, k, measure == "cosine") for one in found]
-        return rankings
+        return nearest_to_each(self, positives, negatives, k, measure, allowed)
 
     def recommend(
         self,
@@ -275,7 +259,7 @@ class Vectors(Result):
         present = recommender.known_rows(basket)
         [chances] = recommender.scores(present, [recommender.caution])
         rows, scores = best_among(chances, k + len(present), allowed_rows(self, among, min_count))
-        return self._ranking(rows.tolist(), scores.tolist(), present, k)
+        return ranking_of(self, rows.tolist(), scores.tolist(), present, k)
 
     def analogy(self, a: str, b: str, c: str, *, k: int = 10, method: str = "add") -> Ranking:
         """`a` is to `b` as `c` is to what? By 3CosAdd (`add`) or 3CosMul (`mul`)."""
@@ -284,41 +268,12 @@ class Vectors(Result):
         if method != "mul":
             raise W2VError(f"method {method!r} is not add or mul")
         check_k(k)
-        queries, asked = zip(*(self._query(word, (), "cosine") for word in (a, b, c)), strict=True)
+        queries, asked = zip(
+            *(query_of(self, word, (), "cosine") for word in (a, b, c)), strict=True
+        )
         to_a, to_b, to_c = ((1 + self.table.unit @ query) / 2 for query in queries)
         rows, scores = best(to_b * to_c / (to_a + 1e-6), k + 3)
-        return self._ranking(rows.tolist(), scores.tolist(), sum(asked, ()), k)
-
-    def _query(self, positive: Query, negative: Query, measure: str) -> tuple[np.ndarray, Rows]:
-        """The vector to look for, and the rows of the words that it was made from."""
-        plus, minus = as_terms(positive), as_terms(negative)
-        if not plus and not minus:
-            raise W2VError("a query needs at least one word")
-        vectors, asked = zip(*[self._term(term, measure) for term in plus + minus], strict=True)
-        if len(vectors) == len(plus) == 1:
-            return vectors[0], asked
-        total = np.asarray(sum(vectors[: len(plus)]) - sum(vectors[len(plus) :]))
-        return direction(total) if measure == "cosine" else total, asked
-
-    def _term(self, term: Any, measure: str) -> tuple[np.ndarray, int | None]:
-        if isinstance(term, np.ndarray):
-            if term.shape != (self.dim,) or not np.isfinite(term).all():
-                raise W2VError(f"a vector in a query must have {self.dim} finite numbers")
-            vector, at = term.astype(np.float32), None
-        elif (at := self.find(term)) is None:
-            vector = self._from_subwords(whole_text(term))
-        else:
-            return dense(self.table.factor(measure)[at]), at
-        return direction(vector) if measure == "cosine" else vector, at
-
-    def _ranking(
-        self, rows: list[int], scores: list[float], asked: Rows, k: int, are_cosines: bool = False
-    ) -> Ranking:
-        words, pairs = self.words, zip(rows, scores, strict=True)
-        ranking = [(words[at], score) for at, score in pairs if at not in asked][:k]
-        if are_cosines and ranking and (ranking[0][1] > 1 or ranking[-1][1] < -1):  # by rounding
-            return [(word, max(-1.0, min(score, 1.0))) for word, score in ranking]
-        return ranking
+        return ranking_of(self, rows.tolist(), scores.tolist(), sum(asked, ()), k)
 
     def embed(self, documents: Any, *, plain: bool = False) -> np.ndarray:
         """Each document's mean word vector, by `weighting` unless `plain`; zeros if it has none."""
@@ -384,46 +339,9 @@ class Vectors(Result):
         export(self, Path(path).expanduser(), format)
 
     def to_checkpoint(self) -> Checkpoint:
-        values: dict[str, Any] = {
-            "words": self.words,
-            "tokenizer": asdict(self.tokenizer),
-            "settings": self.settings,
-        }
-        if self.validation:
-            values["validation"] = self.validation
-        arrays = dict(self.weights) | ({} if self.counts is None else {"counts": self.counts})
-        if not isinstance(self.vectors, np.ndarray):
-            arrays |= {f"vectors.{name}": getattr(self.vectors, name) for name in _CSR}
-            values["dim"] = self.dim
-        elif self.vectors is not self.weights.get("input.weight"):
-            arrays["vectors"] = self.vectors
-        if self.weighting:
-            values["whitened_words"] = self.weighting.whitened_words
-            arrays["word_weights"] = self.weighting.weights
-        if self.subwords:
-            values["subwords"] = [self.subwords.min_n, self.subwords.max_n, self.subwords.buckets]
-            arrays["subwords"] = self.subwords.used
-        return Checkpoint(self.checkpoint_kind, values, arrays)
+        return store_vectors(self)
 
     @classmethod
     def from_checkpoint(cls, checkpoint: Checkpoint) -> "Vectors":
-        values, arrays, subwords = checkpoint.values, dict(checkpoint.arrays), None
-        vectors: Any = arrays.pop("vectors", arrays.get("input.weight"))
-        if vectors is None:
-            from scipy.sparse import csr_array
-
-            parts = tuple(arrays.pop(f"vectors.{name}") for name in _CSR)
-            vectors = csr_array(parts, shape=(len(values["words"]), values["dim"]))
-        if "subwords" in values:
-            from w2v_torch.text.subwords import Subwords
-
-            min_n, max_n, buckets = values["subwords"]
-            subwords = Subwords(min_n, max_n, buckets, arrays.pop("subwords"))
-        counts, tokenizer = arrays.pop("counts", None), Tokenizer.from_dict(values["tokenizer"])
-        words, settings = values["words"], values["settings"]
-        word_weights = arrays.pop("word_weights", None)
-        loaded = cls(words, read_only(vectors), counts, tokenizer, subwords, arrays, settings)
-        if word_weights is not None:
-            loaded.weighting = Weighting(word_weights, values["whitened_words"])
-        loaded.validation = values.get("validation", {})
-        return loaded
+        vectors: Vectors = restore_vectors(cls, checkpoint)
+        return vectors

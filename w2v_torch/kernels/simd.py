@@ -235,7 +235,7 @@ def blend(_: Any, array: Any, starts: Any, shift: Any, shrink: Any, tile: Any, r
 
 @intrinsic
 def products(_: Any, array: Any, at: Any, table: Any, starts: Any, like: Any) -> Any:
-    """For each row of `table` at `starts`, its product with `array[at:]`, not yet summed over lanes.
+    """The product of `array[at:]` with each row at `starts`, before its lanes are summed.
 
     A row has as many vectors as `like` is long. From a loop, LLVM would work out every address.
     """

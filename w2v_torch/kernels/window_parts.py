@@ -106,7 +106,7 @@ def add_step(table: Array, shape: Shape, at: int, change: Any, rate: Any, shrink
 
 @inline
 def prefetch_input(tables: Tables, batch: Batch, shape: Shape, position: int) -> None:
-    """The rows of a word that enters with the next group, and what leads to those of the one after."""
+    """The rows of a word of the next group to enter, and what leads to those of a later one."""
     last, entering = len(batch.left) - 1, position + batch.window + GROUP
     word = word_at(batch, shape, min(entering, last))
     later = word_at(batch, shape, min(entering + GROUP, last))
