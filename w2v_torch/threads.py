@@ -38,7 +38,7 @@ def map_shares(function: Callable[[list[Any]], U], texts: list[Any], threads: in
     characters = sum(map(len, texts)) + len(texts)
     shares = max(characters // _LARGE_SHARE + 1, min(characters // _SMALL_SHARE, threads))
     if shares == 1:
-        return iter([function(texts)])
+        return iter([function(texts)] if texts else [])
     step = -(-len(texts) // shares)
     return map_ahead(
         function, (texts[at : at + step] for at in range(0, len(texts), step)), threads
