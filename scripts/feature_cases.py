@@ -3,6 +3,7 @@
 import math
 import os
 import sys
+from copy import copy
 from functools import partial
 from pathlib import Path
 
@@ -164,8 +165,13 @@ def baskets(lines):
     """Each line's first ten words are a basket."""
     rows = [line.split()[:10] for line in lines]
     ours, theirs = w2v.train(rows, min_count=1), models.Word2Vec(rows, sg=1, min_count=1)
-    asked = each(ours.recommend, rows[:100]), each(theirs.predict_output_word, rows[:100])
-    yield "100 recommendations", *asked
+    peers = each(theirs.predict_output_word, rows[:100])
+    yield (
+        "100 recommendations, of new items",
+        lambda: each(copy(ours).recommend, rows[:100])(),
+        peers,
+    )
+    yield "100 recommendations, of items asked before", each(ours.recommend, rows[:100]), peers
 
 
 def pictures(vectors):

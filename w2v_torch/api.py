@@ -74,8 +74,8 @@ def audit(
     `suspects` has their numbers, from 0 and likeliest first, and `details` the rows themselves,
     with their cells of the `keep` columns.
     """
-    for name in sorted({"out", "validation_path", "test_path"} & set(keywords)):
-        raise W2VError(f"{name} does not apply to an audit, which makes its own splits")
+    if unused := {"out", "validation_path", "test_path"} & set(keywords):
+        raise W2VError(f"{min(unused)} does not apply to an audit, which makes its own splits")
     keywords.setdefault("model", DEFAULT_CLASSIFIER)
     settings, inputs = _plan(Inputs(data, labels, weights=weights), keywords)
     from w2v_torch.families.classifiers import auditing

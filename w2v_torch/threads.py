@@ -2,12 +2,13 @@
 
 import os
 import threading
+from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from itertools import chain, islice
+from itertools import accumulate, chain, islice, pairwise
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -19,18 +20,37 @@ _SMALL_SHARE, _LARGE_SHARE = 8_000, 100_000  # characters: to repay a thread, an
 
 def map_ahead(function: Callable[[T], U], items: Iterable[T], threads: int) -> Iterator[U]:
     """`map` on several threads that reads only a few items ahead, so that memory stays flat."""
-    items = iter(items)
-    first = list(islice(items, min(threads, 2)))
-    if len(first) < 2:
-        yield from map(function, chain(first, items))
-        return
+    coming = _then_its_error(items)
+    first = list(islice(coming, min(threads, 2)))
+    if len(first) < 2:  # one item is not worth a thread
+        threads = 1
     with ThreadPoolExecutor(threads) as pool:
         running: deque[Future[U]] = deque()
-        for item in chain(first, items):
+        for item in chain(first, coming):
+            if isinstance(item, Exception):  # what came before it is still given
+                yield from (future.result() for future in running)
+                raise item
+            if threads == 1:
+                yield function(item)
+                continue
             running.append(pool.submit(function, item))
             if len(running) > threads:
                 yield running.popleft().result()
         yield from (future.result() for future in running)
+
+
+def _then_its_error(items: Iterable[T]) -> Iterator[T | Exception]:
+    try:
+        yield from items
+    except Exception as error:
+        yield error
+
+
+def blocks_of(texts: list[Any], characters: int) -> list[slice]:
+    """Runs of texts, with about so many characters in each."""
+    ends = list(accumulate(len(text) + 1 for text in texts))
+    firsts = {bisect_right(ends, at) for at in range(0, ends[-1] if ends else 0, characters)}
+    return [slice(start, stop) for start, stop in pairwise([*sorted(firsts), len(texts)])]
 
 
 def map_shares(function: Callable[[list[Any]], U], texts: list[Any], threads: int) -> Iterator[U]:
@@ -39,10 +59,8 @@ def map_shares(function: Callable[[list[Any]], U], texts: list[Any], threads: in
     shares = max(characters // _LARGE_SHARE + 1, min(characters // _SMALL_SHARE, threads))
     if shares == 1:
         return iter([function(texts)] if texts else [])
-    step = -(-len(texts) // shares)
-    return map_ahead(
-        function, (texts[at : at + step] for at in range(0, len(texts), step)), threads
-    )
+    blocks = blocks_of(texts, characters // shares + 1)
+    return map_ahead(function, (texts[block] for block in blocks), threads)
 
 
 class _BlasLimit:

@@ -6,6 +6,7 @@ import pytest
 
 import w2v_torch as w2v
 from tests.support import topical, write_lines
+from w2v_torch.cli.main import main
 from w2v_torch.reading import files
 
 TEXTS, LABELS = topical(3_000)
@@ -45,3 +46,18 @@ def test_many_batches_come_out_in_order_with_their_ids_as_written(run, monkeypat
     ]
     assert [row[0] for row in rows] == ids
     assert [row[1] for row in rows] == w2v.load("model").predict(TEXTS)
+
+
+def test_a_number_inside_an_object_loses_no_digit(run):
+    write_lines("rows.jsonl", ['{"text": "a", "m": [1.50, 0.12345678901234567891, 1e400]}'])
+    kept = json.loads(run("predict", "model", "rows.jsonl", "--keep=m", "--json"))["kept"]
+    assert kept == {"m": [1.5, "0.12345678901234567891", "1e400"]}
+
+
+def test_the_batches_before_a_bad_line_are_answered(capsys, monkeypatch):
+    monkeypatch.setattr(files, "BLOCK", 5_000)
+    write_lines("rows.jsonl", [*(json.dumps({"text": text}) for text in TEXTS), "{broken"])
+    assert main(["predict", "model", "rows.jsonl"]) == 1
+    output = capsys.readouterr()
+    assert "line 3001" in output.err
+    assert len(output.out.splitlines()) > len(TEXTS) - 5_000 // 80

@@ -5,11 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 from scipy.special import softmax
 
 import w2v_torch as w2v
 from tests.support import topical
 from w2v_torch.inference import classifier as classifier_module
+from w2v_torch.kernels.products import multiply, with_full_rows
 from w2v_torch.text.plain_words import character_kinds, space_tokens, split_odd
 from w2v_torch.text.tokenizer import Tokenizer
 
@@ -100,3 +102,26 @@ def test_a_used_classifier_serves_threads_and_can_be_pickled():
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(model.predict, texts)) == labels
     assert pickle.loads(pickle.dumps(model)).predict(texts) == labels
+
+
+@pytest.mark.parametrize("name", ["softmax_regression", "sparse_regression"])
+def test_what_is_assigned_after_a_prediction_counts_and_is_saved(name):
+    texts, labels = topical(60)
+    model = w2v.train(texts, labels, model=name)
+    model.predict(texts)
+    model.weight, model.bias = model.weight * 0.1, model.bias + np.arange(6)
+    model.labels[5] = "renamed"
+    model.save("changed")
+    for one in (model, w2v.load("changed")):
+        np.testing.assert_allclose(one.predict_proba(texts), from_rows(model, texts)[0], atol=1e-5)
+        assert "renamed" in one.predict(texts, k=6)[0]
+
+
+@pytest.mark.parametrize("entries", [127, 128, 32_768])
+def test_a_table_is_the_same_with_its_rows_filled_in(entries):
+    dense = np.random.default_rng(0).random((entries // 4 + 1, 4), np.float32)
+    dense[:-1, 1], dense[-1] = 0, [0, 0, 0, entries % 4]
+    filled = with_full_rows(csr_array(dense), least=2)
+    assert filled.nnz == entries // 4 * 4 + bool(entries % 4)
+    rows = csr_array(np.ones((1, len(dense)), np.float32))
+    np.testing.assert_allclose(multiply(filled, rows)[0], dense.sum(axis=0), rtol=1e-4)

@@ -49,7 +49,7 @@ def test_a_small_classifier_explains_lists_and_gives_its_module(large):
     assert small.shrink(0.02).to_checkpoint().size() <= 20_000
 
 
-@pytest.mark.parametrize("kind", ["sparse_regression", "multinomial_nb", "tags", "pairs", "dense"])
+@pytest.mark.parametrize("kind", ["sparse_regression", "tags", "pairs", "dense"])
 def test_every_linear_classifier_shrinks(kind):
     def shaped(texts, labels):
         if kind == "tags":
@@ -59,7 +59,7 @@ def test_every_linear_classifier_shrinks(kind):
     keywords = {"model": kind} if "_" in kind else {}
     if kind == "dense":
         keywords["embeddings"] = w2v.train(topical()[0], dim=8, epochs=5)
-    model = w2v.train(*shaped(*TRAIN), epochs=5 if kind != "multinomial_nb" else None, **keywords)
+    model = w2v.train(*shaped(*TRAIN), epochs=5, **keywords)
     model.shrink(0.03).save("small.safetensors")
     assert Path("small.safetensors").stat().st_size <= 30_000 < model.to_checkpoint().size()
     small = w2v.load("small.safetensors")
@@ -75,6 +75,12 @@ def test_a_size_that_cannot_be_met_is_refused_with_one_that_can(large):
     for nonsense in (0, -1, float("nan")):
         with pytest.raises(w2v.W2VError, match="over 0"):
             large.shrink(nonsense)
+
+
+@pytest.mark.parametrize("model", ["multinomial_nb", "bernoulli_nb"])
+def test_naive_bayes_is_refused_rather_than_skewed(model):
+    with pytest.raises(w2v.W2VError, match="max_features"):
+        w2v.train(*TRAIN, model=model).shrink(0.03)
 
 
 def test_a_classifier_that_fits_loses_nothing(large):
@@ -96,6 +102,14 @@ def test_the_verb_measures_the_cost_on_given_or_held_out_rows(run):
     held_out = run("shrink", "run", "b", "--megabytes=0.03")
     assert "held out" in held_out
     assert "on 200 rows" in held_out
+
+
+def test_a_run_that_cannot_be_measured_is_still_shrunk(run, caplog):
+    w2v.train(table("train.csv", *TRAIN), label_column="label", epochs=2, out="run")
+    write_lines("train.csv", ["other,columns", "now,here"])
+    run("shrink", "run", "small", "--megabytes=0.03")
+    assert "not measured" in caplog.text
+    assert w2v.load("small").predict(TEST[0][0]) == TEST[1][0]
 
 
 def test_the_verb_replaces_nothing_and_writes_nothing_when_it_refuses(run, large):

@@ -3,9 +3,15 @@ import unicodedata
 import numpy as np
 import pytest
 
-from w2v_torch.text.subwords import Subwords, character_ngrams, hash_ngrams, hash_words
+from w2v_torch.jit import jit
+from w2v_torch.text.subwords import Subwords, character_ngrams, fasttext_hash, hash_ngrams
 from w2v_torch.text.tokenizer import Tokenizer
 from w2v_torch.text.tokens import tokenize
+
+
+def hash_words(words):
+    whole = jit(lambda data: fasttext_hash(data, 0, len(data)))
+    return np.array([whole(word.encode()) for word in words], np.int32)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,8 @@ from typing import Any
 from w2v_torch.cli.outputs import check_output, new_path
 from w2v_torch.errors import UnknownWordError, W2VError, printable
 from w2v_torch.inference.loading import load, model_file
-from w2v_torch.inference.vectors import Ranking, Vectors
+from w2v_torch.inference.neighbors import Ranking
+from w2v_torch.inference.vectors import Vectors
 from w2v_torch.reading import files
 from w2v_torch.storage import model2vec
 

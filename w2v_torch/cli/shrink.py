@@ -9,7 +9,7 @@ from typing import Any
 
 from w2v_torch.cli.outputs import check_output
 from w2v_torch.cli.parsers import reading_options
-from w2v_torch.config.settings import IN_MEMORY
+from w2v_torch.config.settings import IN_MEMORY, DataSettings, Inputs
 from w2v_torch.errors import W2VError
 from w2v_torch.evaluation.classification import evaluate_classifier
 from w2v_torch.evaluation.report import describe
@@ -34,31 +34,54 @@ def shrink(arguments: Namespace) -> None:
     if out.is_dir():
         raise W2VError(f"{out} is a folder; name a file, such as small.safetensors")
     data = reading_settings(model, **reading_options(arguments))
-    test = arguments.file or _still_there(data.test_path) or _still_there(data.validation_path)
-    inputs = [
-        path for one in (test, _still_there(data.path)) if one for path in files.find_files(one)
-    ]
-    check_output(out, [model_file(arguments.run), *inputs], arguments.force)
+    own_files = filter(_is_there, (data.test_path, data.validation_path))
+    test = arguments.file or next(own_files, None)
+    inputs = [model_file(arguments.run)]
+    for source in filter(_is_there, (test, data.path)):
+        inputs += files.find_files(str(source))
+    check_output(out, inputs, arguments.force)
 
-    small = model.shrink(arguments.megabytes)
-    report: dict[str, Any] = {}
-    if test:
-        rows = read_examples(test, None, data, set(map(str, model.labels)))
-        report = _compare(model, small, rows) | {"data": test}
-    elif (_still_there(data.path) or data.name) and _can_train_again(run_folder(arguments.run)):
-        report = _compare_twin(run_folder(arguments.run), arguments.megabytes)
-    else:
-        log.warning("the cost was not measured: name a FILE of labelled rows after OUT")
+    small, report = model.shrink(arguments.megabytes), {}
+    try:
+        report = (
+            _on_file(model, small, test, data) if test else _on_twin(model, small, arguments.run)
+        )
+    except W2VError as error:
+        if arguments.file:
+            raise
+        log.warning(f"the cost was not measured, since {error}; name labelled rows after OUT")
     small.save(out)
     _print(report | {"megabytes": out.stat().st_size / 1e6}, out, arguments.json)
 
 
-def _still_there(path: str | None) -> str | None:
-    """A run's own file, unless it was a pipe, was in memory or has gone."""
+def _is_there(path: str | None) -> bool:
+    """A run's own file may have been a pipe, been in memory or gone."""
     try:
-        return path if path and path not in ("-", IN_MEMORY) and files.find_files(path) else None
+        return bool(path and path not in ("-", IN_MEMORY) and files.find_files(path))
     except W2VError:
-        return None
+        return False
+
+
+def _on_file(model: Classifier, small: Classifier, path: str, data: DataSettings) -> dict[str, Any]:
+    rows = read_examples(path, None, data, set(map(str, model.labels)))
+    return _compare(model, small, rows) | {"data": path}
+
+
+def _on_twin(model: Classifier, small: Classifier, run: str) -> dict[str, Any]:
+    """The model has trained on every row, so one that has not must stand in for it."""
+    folder, data = run_folder(run), model.data_settings
+    if not (folder / CONFIG_NAME).is_file() or not (_is_there(data.path) or data.name):
+        raise W2VError("the model has neither test data nor a run to train again")
+    if not importlib.util.find_spec("torch"):
+        raise W2VError("the run has no test data, and training it again needs torch")
+    from w2v_torch.families.classifiers.folds import fold_models
+
+    log.info("to measure the cost, the run is trained again without a fifth of its rows")
+    twin, held = next(fold_models(resolve(read_values(folder, {}), is_stored=True), Inputs()))
+    share = small.to_checkpoint().size() / model.to_checkpoint().size()
+    small_twin = twin.shrink(share * twin.to_checkpoint().size() / 1e6) if share < 1 else twin
+    about = "a fifth of the training rows, held out of a second run"
+    return _compare(twin, small_twin, held) | {"data": about}
 
 
 def _compare(model: Classifier, small: Classifier, rows: Examples) -> dict[str, Any]:
@@ -70,20 +93,6 @@ def _compare(model: Classifier, small: Classifier, rows: Examples) -> dict[str, 
         when: {name: report[name] for name in _FIGURES if name in report}
         for when, report in reports.items()
     }
-
-
-def _can_train_again(run: Path) -> bool:
-    return (run / CONFIG_NAME).is_file() and importlib.util.find_spec("torch") is not None
-
-
-def _compare_twin(run: Path, megabytes: float) -> dict[str, Any]:
-    """The model has trained on every row, so one that has not must stand in for it."""
-    from w2v_torch.families.classifiers.auditing import train_twin
-
-    log.info("to measure the cost, the run is trained again without a fifth of its rows")
-    twin, held = train_twin(resolve(read_values(run, {}), is_stored=True))
-    about = "a fifth of the training rows, held out of a second run"
-    return _compare(twin, twin.shrink(megabytes), held) | {"data": about}
 
 
 def _print(report: dict[str, Any], out: Path, as_json: bool) -> None:

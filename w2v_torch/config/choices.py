@@ -32,6 +32,7 @@ def preset(group: str, name: str) -> dict[str, Any]:
     return dict(yaml.load(text, _LOADER))
 
 
+@cache
 def our_models() -> dict[Any, str]:
     """Each model's class or function, with its name."""
     return {import_target(preset("model", name)["_target_"]): name for name in choices("model")}

@@ -117,7 +117,9 @@ def _unused(settings: Settings) -> dict[str, str]:
     if data.path:
         unused["data.name"] = "beside data.path; give one of them"
     elif data.name and not data.test_path and not data.validation_path:
-        keys_of_files = [f"data.{name}" for name in _OF_FILES[: -1 if settings.init else None]]
+        keys_of_files = [f"data.{name}" for name in _OF_FILES]
+        if settings.init:  # which may be a file with an encoding
+            keys_of_files.remove("data.encoding")
         unused |= dict.fromkeys(keys_of_files, f"to data={data.name}; set data.path=")
     if data.header is not False:
         unused["data.delimiter"] = "without data.header=false, since a header shows it"

@@ -73,7 +73,8 @@ def _model_settings(values: dict[str, Any]) -> ModelSettings:
     own = {key: value for key, value in values.items() if key not in (*IDENTITY, *takes)}
     rates = values.get("rates") or defaults.get("rates", {})
     if not isinstance(target, type) or target is import_target(defaults["_target_"]):
-        for key in own:
+        if own:
+            key = next(iter(own))
             check_key(f"model.{key}", all_keys())
             raise W2VError(
                 f"model.{key} does not apply to model={name}, which takes {', '.join(takes)}"

@@ -16,10 +16,10 @@ from w2v_torch.config.targets import dotted_name
 from w2v_torch.errors import W2VError
 from w2v_torch.hardware import usable_cores
 from w2v_torch.inference.chances import Link, likeliest, softmax
+from w2v_torch.inference.neighbors import Ranking
 from w2v_torch.inference.ngram_scores import LONGEST_TEXT, NGramScorer
 from w2v_torch.inference.result import Result, check_k, check_probability, result_class
-from w2v_torch.inference.stored_features import restore_featurizer, store_featurizer
-from w2v_torch.inference.vectors import Ranking
+from w2v_torch.inference.stored_classifier import classifier_fields, sparse_weight, store_classifier
 from w2v_torch.kernels.products import multiply
 from w2v_torch.reading.cells import are_texts
 from w2v_torch.reading.examples import PAIR_COLUMN, Texts
@@ -55,6 +55,13 @@ class Classifier(Result):
     validation: dict[str, float] = field(default_factory=dict)  # scores on rows not trained on
     link: Link | None = None  # for tags, in place of the softmax; format version 1 has none
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        """What has been worked out from the table is kept until that changes."""
+        if name in ("weight", "bias", "featurizer"):
+            self.__dict__.pop("_compiled", None)
+            self.__dict__.pop("_by_label", None)
+        super().__setattr__(name, value)
+
     def __repr__(self) -> str:
         return f"Classifier({len(self.labels):,} labels, {self.featurizer.size:,} features)"
 
@@ -87,7 +94,7 @@ class Classifier(Result):
         """What takes a text to its scores in one call; None if its features are not all n-grams."""
         if self.weight is None or not NGramScorer.serves(self.featurizer):
             return None
-        return NGramScorer(self.featurizer, self.weight, self.bias)
+        return NGramScorer(self.featurizer, self.weight, np.asarray(self.bias))
 
     def __getstate__(self) -> dict[str, Any]:
         """Compiled code cannot be pickled for a worker process, which loads its own."""
@@ -141,7 +148,7 @@ class Classifier(Result):
         answers: list[Any] = []
         for probabilities, _ in self.batches(rows):
             order, sizes = self._ranking(probabilities, k, min_probability)
-            ranked = zip(self._label_array[order].tolist(), sizes, strict=True)
+            ranked = zip(self._names(order), sizes, strict=True)
             answers += [labels[:size] for labels, size in ranked]
         if k is None and self.threshold is None:
             answers = [labels[0] if labels else None for labels in answers]
@@ -156,7 +163,7 @@ class Classifier(Result):
         answers = []
         for scores, known in map(self._scores, self._parts(rows)):
             best = np.where(known, scores.argmax(axis=1), self.prior.argmax())
-            answers += self._label_array[best].tolist()
+            answers += [self.labels[at] for at in best.tolist()]
         return answers[0] if is_one else answers
 
     def answers(
@@ -166,8 +173,8 @@ class Classifier(Result):
         for part in self._parts(texts):
             [(batch, known)] = self.batches(part)
             order, sizes = self._ranking(batch, k, min_probability)
-            labels, chances = self._label_array[order], np.take_along_axis(batch, order, axis=1)
-            columns = (labels.tolist(), chances.tolist(), sizes, known.tolist())
+            labels, chances = self._names(order), np.take_along_axis(batch, order, axis=1)
+            columns = (labels, chances.tolist(), sizes, known.tolist())
             for row, (names, odds, size, count) in enumerate(zip(*columns, strict=True)):
                 answer = {
                     "labels": names[:size],
@@ -201,9 +208,8 @@ class Classifier(Result):
         sizes = self.answer_sizes(probabilities, k, min_probability).tolist()
         return likeliest(probabilities, max(sizes, default=1)), sizes
 
-    @cached_property
-    def _label_array(self) -> np.ndarray:
-        return np.fromiter(self.labels, object, len(self.labels))
+    def _names(self, columns: np.ndarray) -> list[Any]:
+        return list(np.fromiter(self.labels, object, len(self.labels))[columns].tolist())
 
     def _column(self, label: Any) -> int:
         return find_label(label, self.labels, self.data_settings.merge_labels, "there is no label")
@@ -317,47 +323,15 @@ class Classifier(Result):
         settings = like.settings | {"model": keys | {"name": our_models()[type(module)]}}
         is_stored = weight is getattr(module, "weight", None)
         if weight.is_sparse_csr:
-            weight = _sparse_weight(weights, len(like.labels))
+            weight = sparse_weight(weights, len(like.labels))
         else:
             weight = weights["weight"] if is_stored else weight.numpy(force=True)
         bias = bias.numpy(force=True).copy()
         return Classifier(weight=weight, bias=bias, weights=weights, settings=settings, **parts)
 
     def to_checkpoint(self) -> Checkpoint:
-        names = ("labels", "temperature", "threshold", "link", "settings", "validation")
-        arrays = {f"module.{name}": array for name, array in self.weights.items()}
-        arrays["prior"] = self.prior
-        if hasattr(self.weight, "nnz") and len(self.labels) <= 256:
-            arrays["module.labels"] = arrays["module.labels"].astype(np.uint8)
-        if self.bias is not None:
-            arrays["bias"] = self.bias
-        if isinstance(self.weight, np.ndarray) and self.weight is not self.weights.get("weight"):
-            arrays["weight"] = self.weight
-        parts = {"features": store_featurizer(self.featurizer)}
-        values = {name: getattr(self, name) for name in names}
-        return Checkpoint(self.checkpoint_kind, values, arrays, parts)
+        return store_classifier(self)
 
     @classmethod
     def from_checkpoint(cls, checkpoint: Checkpoint) -> "Classifier":
-        arrays = checkpoint.arrays
-        weights = {name[7:]: array for name, array in arrays.items() if name.startswith("module.")}
-        values, weight = dict(checkpoint.values), None
-        if "bias" in arrays:  # so it is linear
-            weight = arrays.get("weight", weights.get("weight"))
-            if "starts" in weights:
-                weights["labels"] = weights["labels"].astype(np.int16)
-                weight = _sparse_weight(weights, len(values["labels"]))
-        if values.get("link"):
-            values["link"] = Link(*values["link"])
-        return cls(
-            featurizer=restore_featurizer(checkpoint.parts["features"]), weight=weight,
-            bias=arrays.get("bias"), prior=arrays["prior"], weights=weights, **values,
-        )  # fmt: skip
-
-
-def _sparse_weight(weights: dict[str, np.ndarray], labels: int) -> Any:
-    """From the state of a `SparseRegression`."""
-    from scipy.sparse import csr_array
-
-    parts = (weights["weight"][:, 0], weights["labels"].astype(np.int32), weights["starts"])
-    return csr_array(parts, (len(weights["starts"]) - 1, labels))
+        return cls(**classifier_fields(checkpoint))

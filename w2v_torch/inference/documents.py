@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from itertools import chain
 from typing import Any
 
@@ -21,7 +22,7 @@ _WITHOUT_PUNCTUATION = r"[\p{L}\p{N}](?:.*[\p{L}\p{N}\p{M}+#])?"
 
 def document_vectors(vectors: Any, documents: list[Document], plain: bool = False) -> np.ndarray:
     """The mean of each document's words in a `Vectors`: plain, or by its weighting."""
-    tokenizer, find = vectors.tokenizer, vectors.find
+    tokenizer, find = vectors.tokenizer, cache(vectors.find)
     if tokenizer.is_guess:
         tokens = _known_pieces(documents, tokenizer, find)
     else:
@@ -51,9 +52,13 @@ def _known_pieces(
     """Another tool may have kept `covid-19` or `U.S.` whole, so the longest known form is taken."""
 
     def known(word: str) -> str | None:
-        return next((one for one in (word, word.lower()) if find(one) is not None), None)
+        if find(word) is not None:
+            return word
+        return word.lower() if find(word.lower()) is not None else None
 
     def words_in(piece: str) -> list[str]:
+        if piece.isascii() and piece.isalpha():  # so there is nothing to take off or apart
+            return [known(piece) or tokenizer.normalize(piece)]
         inner = compiled(_WITHOUT_PUNCTUATION).search(piece)
         whole = inner and (known(piece) or known(inner[0]))
         return [whole] if whole else [known(word) or word for word in tokenizer.split(piece)]

@@ -12,8 +12,8 @@ from w2v_torch.inference.classifier import Classifier
 from w2v_torch.inference.fasttext_rows import Bags
 from w2v_torch.inference.fasttext_scores import EVERY_LABEL, Scored, Scorer
 from w2v_torch.inference.label_tree import label_directions
+from w2v_torch.inference.neighbors import Ranking
 from w2v_torch.inference.result import check_k, check_probability
-from w2v_torch.inference.vectors import Ranking
 from w2v_torch.reading.cells import Document
 from w2v_torch.reading.examples import Texts
 from w2v_torch.reading.text_files import LABEL_PREFIX
@@ -38,11 +38,14 @@ class FastTextClassifier(Classifier):
         super().__init__(labels, Bags(file), file.inputs, bias, prior)
 
     @cached_property
-    def _compiled(self) -> Any:
+    def _scorer(self) -> Scorer:
         return Scorer(self.featurizer, self.prior)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_scorer"}
+
     def _score_in_shares(self, texts: list[Document], k: int) -> Iterator[Scored]:
-        return map_shares(partial(self._compiled.score, k=k), texts, _CORES)
+        return map_shares(partial(self._scorer.score, k=k), texts, _CORES)
 
     def _batch(self, texts: Texts) -> tuple[np.ndarray, np.ndarray]:
         _, probabilities, known = zip(*self._score_in_shares(texts.first, EVERY_LABEL), strict=True)
@@ -50,7 +53,7 @@ class FastTextClassifier(Classifier):
 
     def predict_proba(self, texts: Any) -> np.ndarray:
         if isinstance(texts, str):  # batching would take longer than the text does
-            _, probabilities, _ = self._compiled.score([texts], EVERY_LABEL)
+            _, probabilities, _ = self._scorer.score([texts], EVERY_LABEL)
             return np.asarray(probabilities[0])
         return super().predict_proba(texts)
 
@@ -64,7 +67,7 @@ class FastTextClassifier(Classifier):
             check_k(k)
         size = 1 if k is None else min(k, len(self.labels))
         if isinstance(texts, str):
-            return self._named(self._compiled.score([texts], size), k, min_probability)[0]
+            return self._named(self._scorer.score([texts], size), k, min_probability)[0]
         answers: list[Any] = []
         for scored in self._score_in_shares(self._texts(texts)[0].first, size):
             answers += self._named(scored, k, min_probability)
@@ -90,13 +93,13 @@ class FastTextClassifier(Classifier):
     @cached_property
     def _directions(self) -> np.ndarray:
         """(labels, dim): what raises each label's score above the average label's."""
-        directions = self._compiled.layer.table.dense()
+        directions = self._scorer.layer.table.dense()
         if self.file.arguments.loss == fasttext.HIERARCHICAL:
-            directions = label_directions(self._compiled.layer.children, directions)
+            directions = label_directions(self._scorer.layer.children, directions)
         return np.asarray(directions - directions.mean(axis=0))
 
     def _leads(self, columns: Any, label: int) -> np.ndarray:
-        return self._compiled.inputs.products(columns, self._directions[label])
+        return self._scorer.inputs.products(columns, self._directions[label])
 
     def _ranked(self, columns: np.ndarray, pushes: np.ndarray, k: int, name: Any) -> Ranking:
         check_k(k)
@@ -108,10 +111,10 @@ class FastTextClassifier(Classifier):
         """From the ids of a text's rows to the output layer's scores."""
         import torch
 
-        inputs = torch.from_numpy(self._compiled.inputs.dense())
+        inputs = torch.from_numpy(self._scorer.inputs.dense())
         bag = torch.nn.EmbeddingBag.from_pretrained(inputs, freeze=False)
         output = torch.nn.Linear(self.file.arguments.dim, len(self.labels), bias=False)
-        output.weight.data = torch.from_numpy(self._compiled.layer.table.dense())
+        output.weight.data = torch.from_numpy(self._scorer.layer.table.dense())
         return torch.nn.Sequential(bag, output)
 
     def to_checkpoint(self) -> Checkpoint:

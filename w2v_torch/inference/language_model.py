@@ -10,8 +10,8 @@ import numpy as np
 
 from w2v_torch.config import DataSettings
 from w2v_torch.errors import W2VError
+from w2v_torch.inference.neighbors import Ranking
 from w2v_torch.inference.result import Result, check_k, check_probability
-from w2v_torch.inference.vectors import Ranking
 from w2v_torch.reading.cells import Document, as_document
 from w2v_torch.reading.sources import read_documents
 from w2v_torch.storage.checkpoint import Checkpoint

@@ -49,10 +49,13 @@ def _score_lines(
     data: bytes, odd_tokens: bytes, kinds: np.ndarray, lookup: Lookup,
     bias: np.ndarray, weights: np.ndarray, labels: Any, starts: Any,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:  # fmt: skip
-    """If there are odd pieces and no `odd_tokens`, it scores nothing, and returns those pieces."""
+    """If there are odd pieces and no `odd_tokens`, it scores nothing, and returns those pieces.
+
+    A call of its own to look for them would add a fifth to the time of a text that has none.
+    """
     spaced, odd = space_tokens(data, odd_tokens, kinds)
     if len(odd) and not len(odd_tokens):
-        spaced = spaced[:0]
+        return np.empty((0, 0), weights.dtype), np.empty(0, np.int64), odd
     ids, codes, marked, ends = number_tokens(spaced)
     bags = ngram_loops.character_columns(marked, ends, lookup)
     values, columns, offsets = ngram_loops.make_rows(ids, codes, *bags, lookup)

@@ -24,8 +24,9 @@ _SAMPLED_ROWS = 1 << 16
 class Pruner:
     def __init__(self, featurizer: Featurizer, weight: Any, is_softmax: bool, room: int) -> None:
         self.featurizer, self.names = featurizer, room // BYTES_FOR_A_NAME
-        self.table = _candidates(weight, is_softmax, most=4 * room // WEIGHT_BYTES)
         ngrams, self.blocks = featurizer.ngrams, 1 + featurizer.paired
+        most = 4 * room // WEIGHT_BYTES
+        self.table = _candidates(weight, is_softmax, self.blocks * len(ngrams), most)
         features = np.arange(featurizer.size).repeat(np.diff(self.table.indptr))
         # Dense features come last. They count as one more n-gram, whose weights always stay.
         is_dense = features >= self.blocks * len(ngrams)
@@ -57,15 +58,16 @@ class Pruner:
         return replace(self.featurizer, ngrams=ngrams), table[rows]
 
 
-def _candidates(weight: Any, is_softmax: bool, most: int) -> Any:
-    """About the `most` largest weights, as CSR."""
+def _candidates(weight: Any, is_softmax: bool, ngram_rows: int, most: int) -> Any:
+    """As CSR, with about the `most` largest weights of the n-grams."""
     table = weight.astype(np.float32)
     if not isinstance(table, np.ndarray):
         return table
     if is_softmax:  # which ignores what a feature adds to every label
         table -= np.quantile(table, 0.5, axis=1, method="lower", keepdims=True)
     sample = np.abs(table[:: len(table) // _SAMPLED_ROWS + 1])
-    table[np.abs(table) < np.quantile(sample, max(0, 1 - most / table.size))] = 0
+    least = np.quantile(sample, max(0, 1 - most / table.size))
+    table[:ngram_rows] *= np.abs(table[:ngram_rows]) >= least
     return csr_array(table)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from w2v_torch.errors import W2VError
 from w2v_torch.reading.cells import is_list
 
-_CACHED_NUMBERS = 1 << 25
+_CACHED_NUMBERS = 1 << 24  # 64 MB
 _ROWS = 32  # of a basket, whose predictions are held at once
 
 

@@ -1,5 +1,6 @@
 """A classifier that was shrunk: a sparse table whose file has one byte for each weight."""
 
+import copy
 import logging
 import math
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ from w2v_torch.errors import W2VError
 from w2v_torch.features.featurizer import Featurizer
 from w2v_torch.inference.classifier import Classifier
 from w2v_torch.inference.pruning import Pruner
+from w2v_torch.inference.stored_classifier import sparse_state
 from w2v_torch.storage.checkpoint import Checkpoint
 
 log = logging.getLogger(__name__)
@@ -49,6 +51,11 @@ class SmallClassifier(Classifier):
         if (size := large.to_checkpoint().size()) <= room:
             log.info(f"the classifier takes {size / 1e6:.3g} MB, so it fits as it is")
             return replace(large)
+        if large.model_keys.get("name") not in ("softmax_regression", _MODEL):
+            raise W2VError(  # naive Bayes gives its largest weights to the rarest words
+                f"model={large.model_keys.get('name')} cannot be shrunk, since a weight's size "
+                "does not say how much it matters; train it with a lower model.max_features"
+            )
         pruner = Pruner(large.featurizer, large.weight, large.link is None, room)
 
         def stored_at(price: float) -> Checkpoint:
@@ -69,13 +76,12 @@ class SmallClassifier(Classifier):
     @classmethod
     def _like(cls, large: Classifier, featurizer: Featurizer, table: Any) -> "SmallClassifier":
         bias = large.bias.astype(np.float32)
-        state = {"weight": table.data[:, None], "bias": bias, "loss.weight": np.ones_like(bias)}
-        state |= {"labels": table.indices.astype(np.int16), "starts": table.indptr}
+        state = sparse_state(table) | {"bias": bias, "loss.weight": np.ones_like(bias)}
         keys = {k: value for k, value in large.model_keys.items() if k in preset("model", _MODEL)}
         settings = large.settings | {"model": keys | {"name": _MODEL}}
         return cls(
-            large.labels, featurizer, table, bias, large.prior, large.temperature, large.threshold,
-            state, settings, link=large.link,
+            large.labels, featurizer, table, bias, large.prior, weights=state, settings=settings,
+            temperature=large.temperature, threshold=large.threshold, link=large.link,
         )  # fmt: skip
 
     def to_checkpoint(self) -> Checkpoint:
@@ -90,6 +96,7 @@ class SmallClassifier(Classifier):
 
     @classmethod
     def from_checkpoint(cls, checkpoint: Checkpoint) -> "Classifier":
+        checkpoint = copy.deepcopy(checkpoint)
         arrays, features = checkpoint.arrays, checkpoint.parts["features"].arrays
         weights = from_codes(arrays.pop("codes"), checkpoint.values.pop("largest"))
         arrays["module.weight"] = weights[:, None]

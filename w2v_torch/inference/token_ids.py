@@ -4,7 +4,7 @@ import json
 import threading
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -117,13 +117,6 @@ def as_texts(documents: list[Any]) -> list[str]:
     if are_texts(documents):
         return documents
     return [one if isinstance(one, str) else " ".join(items_of(one)) for one in documents]
-
-
-def blocks_of(texts: list[str], characters: int) -> list[slice]:
-    """Runs of texts, with about so many characters in each."""
-    ends = (np.fromiter(map(len, texts), np.int64, len(texts)) + 1).cumsum()
-    firsts = np.flatnonzero(np.diff(ends // characters, prepend=-1)).tolist()
-    return [slice(start, stop) for start, stop in pairwise([*firsts, len(texts)])]
 
 
 def _is_word_by_word(parts: dict[str, Any]) -> bool:

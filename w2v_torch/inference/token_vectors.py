@@ -12,14 +12,14 @@ from w2v_torch.errors import UnknownWordError, W2VError
 from w2v_torch.hardware import usable_cores
 from w2v_torch.inference.exporting import PROJECTED_WORDS, write_projector_sample
 from w2v_torch.inference.modules import build, copy_weights, fill_weights, module_class
-from w2v_torch.inference.token_ids import TokenIds, as_texts, blocks_of
+from w2v_torch.inference.token_ids import TokenIds, as_texts
 from w2v_torch.inference.token_loops import write_means
 from w2v_torch.inference.vectors import Vectors, read_only
 from w2v_torch.reading.cells import whole_text
 from w2v_torch.reading.sources import read_documents
 from w2v_torch.storage import model2vec
 from w2v_torch.storage.checkpoint import Checkpoint
-from w2v_torch.threads import map_ahead
+from w2v_torch.threads import blocks_of, map_ahead
 
 _CHARACTERS = 1 << 17  # on one thread at a time
 
@@ -49,8 +49,7 @@ class TokenVectors(Vectors):
             ids = self.token_ids(texts[rows])
             write_means(ids.offsets, ids.values, self.vectors, self.normalize, vectors[rows])
 
-        blocks = blocks_of(texts, _CHARACTERS)
-        list(map_ahead(fill, blocks, usable_cores() if len(blocks) > 1 else 1))
+        list(map_ahead(fill, blocks_of(texts, _CHARACTERS), usable_cores()))
         return vectors
 
     def find(self, word: object) -> int | None:

@@ -8,11 +8,10 @@ import numpy as np
 from w2v_torch.errors import W2VError
 from w2v_torch.inference import balancing
 from w2v_torch.inference.chances import softmax
-from w2v_torch.inference.neighbors import ranking_of
-from w2v_torch.inference.predictions import context_bias
+from w2v_torch.inference.neighbors import Ranking, ranking_of
 from w2v_torch.inference.result import check_k
 from w2v_torch.inference.search import best
-from w2v_torch.inference.vectors import Ranking, Vectors, read_only
+from w2v_torch.inference.vectors import Vectors, read_only
 
 PLACES = "places"  # the position weights of model=positional
 CENTERS, NGRAM_MAP = "balanced.centers", "balanced.ngram_map"
@@ -39,7 +38,7 @@ class TrainedVectors(Vectors):
 
     checkpoint_kind = "trained_vectors"
 
-    @property
+    @cached_property
     def outputs(self) -> np.ndarray:
         """Each word's output vector, as an input meets it from the average place in a window."""
         outputs = self.weights["output.weight"]
@@ -89,6 +88,16 @@ class TrainedVectors(Vectors):
         means = ngrams.means(self.weights["input.weight"][len(self) :])
         return {NGRAM_MAP: balancing.fit_ngram_map(means, vectors[sample])}
 
+    @cached_property
+    def _context_bias(self) -> np.ndarray:
+        """What turns input · output into log P(context | word), but for a constant."""
+        keys = self.model_keys
+        if keys.get("negatives") and self.counts is not None:  # it learned odds against the noise
+            return np.asarray(keys["noise_exponent"] * np.log(self.counts.clip(min=1)))
+        if keys.get("frequency_bias"):
+            return np.asarray(self.weights["module.bias"])
+        return np.zeros(len(self), np.float32)
+
     def context_probabilities(self, word: str) -> np.ndarray:
         """Negative sampling learns each context's odds against noise, so the noise is put back."""
         at, inputs = self.find(word), self.weights["input.weight"]
@@ -100,7 +109,7 @@ class TrainedVectors(Vectors):
         else:
             vector = inputs[at]
         scores = (self.outputs @ vector).astype(float)
-        scores += context_bias(self)
+        scores += self._context_bias
         return softmax(scores)
 
 

@@ -75,7 +75,12 @@ class Vectors(Result):
             self.__dict__.pop("table", None)
         if name in ("vectors", "counts", "weighting"):
             self.__dict__.pop("whitening", None)
+            self.__dict__.pop("_context_bias", None)
+        self.__dict__.pop("_recommender", None)
         super().__setattr__(name, value)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_recommender"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Copying and unpickling make a table writable."""
@@ -245,6 +250,10 @@ class Vectors(Result):
             raise W2VError(f"there are {len(positives):,} queries but {len(negatives):,} negatives")
         return nearest_to_each(self, positives, negatives, k, measure, allowed)
 
+    @cached_property
+    def _recommender(self) -> Recommender:
+        return Recommender(self)
+
     def recommend(
         self,
         basket: Any,
@@ -255,7 +264,7 @@ class Vectors(Result):
     ) -> Ranking:
         """The items likeliest to come with a basket's known ones; with none, the most popular."""
         check_k(k)
-        recommender = Recommender(self)
+        recommender = self._recommender
         present = recommender.known_rows(basket)
         [chances] = recommender.scores(present, [recommender.caution])
         rows, scores = best_among(chances, k + len(present), allowed_rows(self, among, min_count))

@@ -8,7 +8,7 @@ from w2v_torch.jit import inline, kernel
 from w2v_torch.kernels import simd
 from w2v_torch.kernels import window_parts as parts
 from w2v_torch.kernels.simd import add_to, load, store, zeros
-from w2v_torch.kernels.window_parts import GROUP, MERGE_EVERY, Batch, Places, Scratch, Shape, Tables
+from w2v_torch.kernels.window_parts import GROUP, Batch, Places, Scratch, Shape, Tables
 
 
 @kernel
@@ -17,18 +17,14 @@ def train(
     places: Places | None,
 ) -> float:  # fmt: skip
     count, width = len(batch.left), parts.width_of(shape)
-    loss, entering, leaving = 0.0, 0, 0
+    loss = 0.0
     for start in range(0, count, GROUP):
         stop = min(start + GROUP, count)
-        if start % MERGE_EVERY == 0:
-            parts.merge(tables, scratch, shape)
-        while entering < min(stop + batch.window, count):
-            parts.enter(tables, scratch, batch, shape, entering)
-            entering += 1
+        parts.begin_group(tables, scratch, batch, shape, start)
 
         scored = 0
         for i in range(start, stop):
-            if _size(batch, i):
+            if parts.size_of(batch, i):
                 _pool(scratch, batch, shape, places, i, scored)
                 parts.score(tables, scratch, batch, shape, i, scored, 1)
                 scored += 1
@@ -37,29 +33,21 @@ def train(
         stepped = 0
         for i in range(start, stop):
             parts.prefetch_input(tables, batch, shape, i)
-            if _size(batch, i):
+            if parts.size_of(batch, i):
                 change = _change_of_mean(tables, scratch, batch, shape, i, stepped)
                 _unpool(scratch, batch, shape, places, i, change)
                 _step_targets(tables, scratch, batch, shape, i, stepped, shrink)
                 stepped += 1
 
-        while leaving < (count if stop == count else stop - batch.window):
-            parts.leave(tables, scratch, batch, shape, leaving, shrink)
-            leaving += 1
+        parts.end_group(tables, scratch, batch, shape, start, shrink)
     parts.merge(tables, scratch, shape)
     return loss
 
 
 @inline
-def _size(batch: Batch, i: int) -> int:
-    return int(batch.left[np.uint64(i)] + batch.right[np.uint64(i)])
-
-
-@inline
 def _context(batch: Batch, shape: Shape, i: int, j: int) -> tuple[int, int]:
     """The slot of the j-th word of position i's context, and its place in the window."""
-    left = batch.left[np.uint64(i)]
-    return parts.slot_of(batch, shape, i - left + j + (j >= left)), batch.window - left + j
+    return parts.context_slot(batch, shape, i, j), batch.window - batch.left[np.uint64(i)] + j
 
 
 @inline
@@ -67,7 +55,11 @@ def _pool(
     scratch: Scratch, batch: Batch, shape: Shape, places: Places | None, i: int, at: int
 ) -> None:
     """Make the mean of position i's context the group's source number `at`."""
-    row, stride, size = simd.whole_row(shape.vectors), parts.stride_of(shape), _size(batch, i)
+    row, stride, size = (
+        simd.whole_row(shape.vectors),
+        parts.stride_of(shape),
+        parts.size_of(batch, i),
+    )
     total = zeros(row)
     for j in range(size):
         slot, place = _context(batch, shape, i, j)
@@ -97,7 +89,7 @@ def _unpool(
     scratch: Scratch, batch: Batch, shape: Shape, places: Places | None, i: int, change: Any
 ) -> None:
     """Give the whole of a mean's change to each of the words that it was pooled from."""
-    for j in range(_size(batch, i)):
+    for j in range(parts.size_of(batch, i)):
         slot, place = _context(batch, shape, i, j)
         if places is None:
             add_to(scratch.ring, simd.whole_row(shape.vectors), slot, change)

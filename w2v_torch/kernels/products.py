@@ -21,9 +21,9 @@ def with_full_rows(weight: Any, least: float) -> Any:
         return weight
     sizes, width = np.diff(weight.indptr), weight.shape[1]
     sizes[sizes >= least] = width
-    starts = np.append(0, sizes.cumsum())
+    starts = np.append(0, sizes).cumsum(dtype=np.int32 if sizes.sum() < 2**31 else np.int64)
     parts = _filled_in(weight.data, weight.indices, weight.indptr, starts, width)
-    return type(weight)((*parts, starts.astype(np.min_scalar_type(-starts[-1]))), weight.shape)
+    return type(weight)((*parts, starts), weight.shape)
 
 
 @jit

@@ -11,7 +11,7 @@ from w2v_torch.jit import inline, kernel
 from w2v_torch.kernels import simd
 from w2v_torch.kernels import window_parts as parts
 from w2v_torch.kernels.simd import CACHE_LINE, LANES, add_to, load, spread, store
-from w2v_torch.kernels.window_parts import GROUP, MERGE_EVERY, Batch, Scratch, Shape, Tables
+from w2v_torch.kernels.window_parts import GROUP, Batch, Scratch, Shape, Tables
 
 
 @kernel
@@ -19,14 +19,10 @@ def train(
     tables: Tables, scratch: Scratch, batch: Batch, shape: Shape, lr: Any, shrink: Any
 ) -> float:
     count, width = len(batch.left), parts.width_of(shape)
-    loss, entering, leaving = 0.0, 0, 0
+    loss = 0.0
     for start in range(0, count, GROUP):
         stop = min(start + GROUP, count)
-        if start % MERGE_EVERY == 0:
-            parts.merge(tables, scratch, shape)
-        while entering < min(stop + batch.window, count):
-            parts.enter(tables, scratch, batch, shape, entering)
-            entering += 1
+        parts.begin_group(tables, scratch, batch, shape, start)
 
         scored = 0
         for i in range(start, stop):
@@ -35,19 +31,19 @@ def train(
             scored += size
         loss += parts.scores_to_errors(scratch, scored * width, lr)
         if len(shape.parts) > 1:
-            _keep_as_scored(scratch, batch, shape, leaving, entering)
+            _keep_as_scored(scratch, batch, shape, start - batch.window, stop + batch.window)
 
         stepped = 0
         for i in range(start, stop):
             parts.prefetch_input(tables, batch, shape, i)
-            size = batch.left[np.uint64(i)] + batch.right[np.uint64(i)]
-            for first in range(0, width if size else 0, len(shape.targets)):
+            size = parts.size_of(batch, i)
+            if not size:
+                continue
+            for first in range(0, width, len(shape.targets)):
                 _step(tables, scratch, batch, shape, i, first, stepped, size, shrink)
             stepped += size
 
-        while leaving < (count if stop == count else stop - batch.window):
-            parts.leave(tables, scratch, batch, shape, leaving, shrink)
-            leaving += 1
+        parts.end_group(tables, scratch, batch, shape, start, shrink)
     parts.merge(tables, scratch, shape)
     return loss
 
@@ -55,10 +51,9 @@ def train(
 @inline
 def _list_sources(scratch: Scratch, batch: Batch, shape: Shape, i: int, at: int) -> int:
     """Write the slots of position i's context to `sources[at:]`, and return how many it has."""
-    left = batch.left[np.uint64(i)]
     for j in range(2 * batch.window):  # more than enough, because a random length is mispredicted
-        scratch.sources[np.uint64(at + j)] = parts.slot_of(batch, shape, i - left + j + (j >= left))
-    return int(left + batch.right[np.uint64(i)])
+        scratch.sources[np.uint64(at + j)] = parts.context_slot(batch, shape, i, j)
+    return parts.size_of(batch, i)
 
 
 @inline

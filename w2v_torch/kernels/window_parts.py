@@ -87,6 +87,19 @@ def word_at(batch: Batch, shape: Shape, position: int) -> Any:
 
 
 @inline
+def size_of(batch: Batch, position: int) -> int:
+    """How many words its context has."""
+    return int(batch.left[np.uint64(position)] + batch.right[np.uint64(position)])
+
+
+@inline
+def context_slot(batch: Batch, shape: Shape, position: int, j: int) -> int:
+    """Of the j-th word of a position's context."""
+    left = batch.left[np.uint64(position)]
+    return slot_of(batch, shape, position - left + j + (j >= left))
+
+
+@inline
 def target_rows(
     tables: Tables, scratch: Scratch, batch: Batch, shape: Shape, at: int, like: Any
 ) -> Any:
@@ -119,7 +132,28 @@ def prefetch_input(tables: Tables, batch: Batch, shape: Shape, position: int) ->
 
 
 @inline
-def enter(tables: Tables, scratch: Scratch, batch: Batch, shape: Shape, position: int) -> None:
+def begin_group(tables: Tables, scratch: Scratch, batch: Batch, shape: Shape, start: int) -> None:
+    """Bring into the ring the words that the windows from `start` can reach."""
+    if start % MERGE_EVERY == 0:
+        merge(tables, scratch, shape)
+    first = start + batch.window if start else 0
+    for position in range(first, min(start + GROUP + batch.window, len(batch.left))):
+        _enter(tables, scratch, batch, shape, position)
+
+
+@inline
+def end_group(
+    tables: Tables, scratch: Scratch, batch: Batch, shape: Shape, start: int, shrink: Any
+) -> None:
+    """Take out those that no later window can."""
+    is_last = start + GROUP >= len(batch.left)
+    stop = len(batch.left) if is_last else start + GROUP - batch.window
+    for position in range(max(start - batch.window, 0), stop):
+        _leave(tables, scratch, batch, shape, position, shrink)
+
+
+@inline
+def _enter(tables: Tables, scratch: Scratch, batch: Batch, shape: Shape, position: int) -> None:
     word, row = word_at(batch, shape, position), simd.whole_row(shape.vectors)
     first, last = np.uint64(tables.offsets[word]), np.uint64(tables.offsets[word + 1])
     vector = load(tables.inputs, row, tables.rows[first] * stride_of(shape))
@@ -132,13 +166,13 @@ def enter(tables: Tables, scratch: Scratch, batch: Batch, shape: Shape, position
 
 
 @inline
-def leave(
+def _leave(
     tables: Tables, scratch: Scratch, batch: Batch, shape: Shape, position: int, shrink: Any
 ) -> None:
     word, row = word_at(batch, shape, position), simd.whole_row(shape.vectors)
     slot = slot_of(batch, shape, position)
     change = load(scratch.ring, row, slot) - load(scratch.entered, row, slot)
-    if shrink and not batch.left[position] + batch.right[position]:  # it made no window
+    if shrink and not size_of(batch, position):  # it made no window
         shrink = np.float32(0)
     for r in range(np.uint64(tables.offsets[word]), np.uint64(tables.offsets[word + 1])):
         rate = tables.input_scales[np.uint32(tables.rows[r])]

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from typing import Any
 
 from w2v_torch.errors import W2VError
@@ -66,7 +67,10 @@ def _with_numbers(value: Any) -> Any:
         return {name: _with_numbers(item) for name, item in value.items()}
     if isinstance(value, list):
         return list(map(_with_numbers, value))
-    return json.loads(value) if isinstance(value, Number) else value
+    if not isinstance(value, Number):
+        return value
+    number = json.loads(value)
+    return number if Decimal(repr(number)) == Decimal(value) else str(value)  # no digit is lost
 
 
 def flat_text(copy: Any) -> str:

@@ -42,7 +42,8 @@ def find_header(
     lines: Sequence[Line], columns: Sequence[str], is_promised: bool = False
 ) -> Line | None:
     """The first line that names the columns, unless it is a row that happens to hold a name."""
-    naming = sorted((line for line in lines if not missing(line.cells, columns)), key=_earliest)
+    hopeful = _mentioning(lines, columns)
+    naming = sorted((line for line in hopeful if not missing(line.cells, columns)), key=_earliest)
     if not naming:
         return None
     first = naming[0]
@@ -57,6 +58,13 @@ def find_header(
     above = [line for line in lines if line.delimiter == first.delimiter and line.end < first.end]
     is_under_a_row = bool(above) and above[-1].filled > len(first.cells) / 2
     return None if is_under_a_row else first
+
+
+def _mentioning(lines: Sequence[Line], columns: Sequence[str]) -> list[Line]:
+    """Those with a word of a column's name. It is much quicker to find that than a whole name."""
+    words = re.findall(r"[^\W_]+", " ".join(columns).casefold()) or [""]
+    mentions = re.compile("|".join(words)).search
+    return [line for line in lines if mentions("".join(line.cells).casefold())]
 
 
 def _earliest(line: Line) -> tuple[int, int]:
@@ -75,10 +83,11 @@ def no_header(lines: Sequence[Line], columns: Sequence[str], where: object) -> W
     split = [line for line in lines if line.delimiter == delimiter] or lines
     width = usual_width(split)
     shown = next((line for line in split if line.filled > width / 2), split[0])
-    partial = [line for line in lines if len(missing(line.cells, columns)) < len(columns)]
+    hopeful = _mentioning(lines, columns)
+    partial = [line for line in hopeful if len(missing(line.cells, columns)) < len(columns)]
     shown = min([shown, *partial], key=lambda line: (line.filled < 2, *_earliest(line)))
     absent = missing(shown.cells, columns) or columns
-    advice = _NO_HEADER + _ONE_ITEM_A_ROW * (list(columns) == ["text"])
+    advice = _NO_HEADER + (_ONE_ITEM_A_ROW if list(columns) == ["text"] else "")
     return no_column(shown.cells, absent[0], where, advice)
 
 

@@ -61,6 +61,24 @@ def _character(data: bytes, at: int, kinds: np.ndarray) -> tuple[Any, int]:
 
 
 @inline
+def _is_letter(kind: Any) -> bool:
+    return kind in (LETTER, DIGIT)
+
+
+@inline
+def _is_in_word(kind: Any) -> bool:
+    return bool(_is_letter(kind) or kind == MARK)
+
+
+@inline
+def _is_odd(data: bytes, at: int, end: int, kinds: np.ndarray, kind: Any, before: Any) -> bool:
+    """Of the character `data[at:end]`, which follows one of the kind `before`."""
+    if before == DIGIT and data[at] in (_COMMA, _STOP):
+        return bool(_character(data, end, kinds)[0] == DIGIT)
+    return bool(kind == ODD or (kind == MARK and not _is_in_word(before)))
+
+
+@inline
 def _space_piece(data: bytes, at: int, kinds: np.ndarray, out: np.ndarray, size: int) -> Any:
     """Copy the piece at `data[at]` to `out[size:]`, with spaces between its tokens.
 
@@ -69,13 +87,9 @@ def _space_piece(data: bytes, at: int, kinds: np.ndarray, out: np.ndarray, size:
     start, before = at, np.uint8(GAP)
     while data[at] > _SPACE:
         kind, end = _character(data, at, kinds)
-        if kind < LETTER:
-            may_join = before == DIGIT and data[at] in (_COMMA, _STOP)
-            if kind == ODD or (kind == MARK and before < MARK):
-                return -1, -1
-            if may_join and _character(data, end, kinds)[0] == DIGIT:
-                return -1, -1
-        if min(kind, before) < MARK:
+        if not _is_letter(kind) and _is_odd(data, at, end, kinds, kind, before):
+            return -1, -1
+        if not (_is_in_word(kind) and _is_in_word(before)):
             out[size] = _SPACE
             size += 1
         if kind != GAP:
@@ -140,7 +154,8 @@ def number_tokens(spaced: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarra
                     marked[size + 1 + x] = spaced[start + x]
                 size += at - start + 2
                 marked[size - 1], ends[types] = _CLOSE, size
-                slots[slot] = types = types + 1
+                types += 1
+                slots[slot] = types
             ids[tokens] = slots[slot] - 1
             tokens += 1
         ids[tokens] = END

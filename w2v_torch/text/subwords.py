@@ -35,11 +35,6 @@ def hash_ngrams(words: Sequence[str], min_n: int, max_n: int, buckets: int) -> R
     return Ragged(*hash_marked(*_as_bytes(marked), min_n, max_n, buckets))
 
 
-def hash_words(words: Sequence[str]) -> np.ndarray:
-    """The same hash of whole words, as signed 32-bit numbers."""
-    return np.asarray(_hash_whole(*_as_bytes(words)))
-
-
 def word_codes(words: Sequence[str]) -> np.ndarray:
     """A 64-bit hash of each word, and last, where `END` finds it, one for a document's edge."""
     return np.asarray(_codes(*_as_bytes(words)))
@@ -110,14 +105,6 @@ def add_ngrams(
 
 
 @jit
-def _hash_whole(data: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    hashes, start = np.empty(len(ends), np.int32), 0
-    for word, end in enumerate(ends):
-        hashes[word], start = fasttext_hash(data, start, end), end
-    return hashes
-
-
-@jit
 def _codes(data: np.ndarray, ends: np.ndarray) -> np.ndarray:
     codes, start = np.ones(len(ends) + 1, np.uint64), 0
     for word, end in enumerate(ends):
@@ -132,7 +119,9 @@ def hash_marked(
     offsets = np.zeros(len(ends) + 1, np.int64)
     hashes = np.empty(len(data) * max(max_n - min_n + 1, 0), np.int32)
     start = size = 0
-    for word, end in enumerate(ends if max_n else ends[:0]):
+    if not max_n:
+        return offsets, hashes
+    for word, end in enumerate(ends):
         size = add_ngrams(data[start:end], min_n, max_n, buckets, hashes, size)
         offsets[word + 1], start = size, end
     return offsets, hashes[:size]

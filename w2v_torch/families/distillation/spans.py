@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from w2v_torch.config import DataSettings
-from w2v_torch.inference.token_ids import TokenIds, as_texts, blocks_of, take
+from w2v_torch.inference.token_ids import TokenIds, as_texts, take
 from w2v_torch.reading.files import BLOCK
 from w2v_torch.reading.sources import Wanted, documents_in, read_batches
 from w2v_torch.text.ragged import Ragged
+from w2v_torch.threads import blocks_of
 
 SHORTEST, LONGEST = 4, 28  # tokens in a span that is cut from a longer row
 WHOLE = 32  # a row of up to this many tokens is one span

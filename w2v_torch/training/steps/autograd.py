@@ -8,10 +8,9 @@ from torch import Tensor, nn
 
 from w2v_torch.errors import W2VError
 from w2v_torch.hardware import keep_freed_memory
-from w2v_torch.training.steps.gradients import Treatment
+from w2v_torch.training.steps.gradients import Treatment, penalty_of
 from w2v_torch.training.steps.optimizers import (
     ADAPTIVE,
-    DECOUPLED,
     TorchStep,
     make_optimizers,
     require_step,
@@ -25,8 +24,6 @@ class AutogradStep(TorchStep):
     def __init__(self, task: Task) -> None:
         self.task, self.settings = task, task.settings.optimizer
         keep_freed_memory()
-        self.decay = self.settings.weight_decay or 0.0
-        self.is_decoupled = self.settings.name in DECOUPLED
         self.chunk = max(round(task.batch_size / task.examples_per_unit), 1)
         if task.steps_per_draw > 1:
             whole_steps = self.chunk if task.settings.trainer.batch_size else 1
@@ -43,10 +40,13 @@ class AutogradStep(TorchStep):
         task, scales = self.task, self.task.step_scales.get(name)
         if scales is not None and self.settings.name not in ADAPTIVE:
             scales = scales * task.crowding(name, task.batch_size)
-        arrays = (scales, task.decay_shares.get(name))
-        shape = (-1, *[1] * (parameter.ndim - 1))
-        a, b = (x if x is None else torch.tensor(x, device=task.device).view(shape) for x in arrays)
-        return Treatment(parameter, self.settings, a, b, name in task.penalized)
+
+        def as_column(array: np.ndarray | None) -> Tensor | None:
+            shape = (-1, *[1] * (parameter.ndim - 1))
+            return None if array is None else torch.tensor(array, device=task.device).view(shape)
+
+        columns = as_column(scales), as_column(task.decay_shares.get(name))
+        return Treatment(parameter, self.settings, *columns, name in task.penalized)
 
     def _sparse_and_dense(self) -> tuple[list[nn.Parameter], list[nn.Parameter]]:
         """Only a backward pass shows which gradients are sparse."""
@@ -60,9 +60,10 @@ class AutogradStep(TorchStep):
         layers = (layer for layer in task.module.modules() if getattr(layer, "sparse", 0) is True)
         marked = {id(getattr(layer, "weight", None)) for layer in layers}
         groups: dict[bool, list[nn.Parameter]] = {True: [], False: []}
-        for parameter in (treatment.parameter for treatment in self.treatments):
-            gradient = parameter.grad
+        for treatment in self.treatments:
+            parameter, gradient = treatment.parameter, treatment.parameter.grad
             is_sparse = id(parameter) in marked if gradient is None else gradient.is_sparse
+            treatment.is_sparse = is_sparse
             groups[is_sparse].append(parameter)
             if self.settings.target:
                 require_step(self.settings, is_sparse, parameter.shape)
@@ -70,7 +71,7 @@ class AutogradStep(TorchStep):
         return groups[True], groups[False]
 
     def _objective(self, loss: Loss) -> Tensor:
-        return loss.total + loss.penalty * (0 if self.is_decoupled else self.decay)
+        return loss.total + loss.penalty * penalty_of(self.settings)
 
     def __call__(self, batch: Any, units: int, lr: float) -> tuple[Any, Any]:
         total = count = torch.zeros((), device=self.task.device)

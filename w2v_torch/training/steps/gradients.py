@@ -13,6 +13,16 @@ from w2v_torch.kernels import row_steps
 from w2v_torch.training.steps.optimizers import ADAPTIVE, DECOUPLED
 
 
+def _shrinking_of(settings: OptimizerSettings) -> float:
+    """The weight decay, for an optimizer that shrinks the weights by it."""
+    return (settings.weight_decay or 0.0) if settings.name in DECOUPLED else 0.0
+
+
+def penalty_of(settings: OptimizerSettings) -> float:
+    """The weight decay, for one that adds it to the loss."""
+    return 0.0 if settings.name in DECOUPLED else (settings.weight_decay or 0.0)
+
+
 @dataclass(eq=False)
 class Treatment:
     parameter: nn.Parameter
@@ -20,13 +30,12 @@ class Treatment:
     scales: Tensor | None  # of a table's rows; any other parameter steps by its mean gradient
     decay_shares: Tensor | None
     is_penalized: bool  # by the task's own loss
+    is_sparse: bool = False  # whether it went to the optimizer of sparse gradients
 
     def __post_init__(self) -> None:
-        """Biases and other vectors never decay."""
-        decay = (self.settings.weight_decay or 0.0) if self.parameter.ndim > 1 else 0.0
-        is_decoupled = self.settings.name in DECOUPLED
-        self.penalty = 0.0 if is_decoupled or self.is_penalized else decay
-        self.shrinking = decay if is_decoupled else 0.0
+        decays = self.parameter.ndim > 1  # biases and other vectors never do
+        self.penalty = penalty_of(self.settings) if decays and not self.is_penalized else 0.0
+        self.shrinking = _shrinking_of(self.settings) if decays else 0.0
 
     def prepare(self, predictions: Tensor, lr: float) -> None:
         """Make the gradient ready for one of torch's optimizers."""
@@ -48,8 +57,11 @@ class Treatment:
         """On the CPU, torch's sparse operations would take most of a step's time."""
         gradient: Any = self.parameter.grad
         is_stock = self.settings.name in ("sgd", *ADAPTIVE) and not self.settings.own
-        is_of_rows = gradient.is_sparse and gradient.sparse_dim() == gradient.dense_dim() == 1
-        return bool(is_stock and is_of_rows and gradient.is_cpu and gradient.dtype == torch.float32)
+        if not (is_stock and self.is_sparse and gradient.is_sparse and gradient.is_cpu):
+            return False
+        is_of_rows = gradient.sparse_dim() == gradient.dense_dim() == 1
+        has_every_row = all(len(array) == len(gradient) for array in self._arrays)
+        return is_of_rows and has_every_row and gradient.dtype == torch.float32
 
     def compiled_step(self, optimizer: optim.Optimizer, predictions: Tensor, lr: float) -> None:
         """`prepare` and the optimizer's step in one. The state stays the optimizer's."""

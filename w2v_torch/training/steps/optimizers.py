@@ -26,11 +26,11 @@ def wants_sparse(settings: OptimizerSettings) -> bool:
 
 def choose_gradients(module: nn.Module, settings: OptimizerSettings) -> None:
     """Give the tables sparse gradients, if the optimizer takes those."""
-    for layer in module.modules() if wants_sparse(settings) else ():
-        is_plain = getattr(layer, "mode", "") != "max" and not getattr(
-            layer, "scale_grad_by_freq", 0
-        )
-        if is_plain and getattr(layer, "sparse", None) is False:
+    if not wants_sparse(settings):
+        return
+    for layer in module.modules():
+        needs_dense = getattr(layer, "mode", "") == "max" or getattr(layer, "scale_grad_by_freq", 0)
+        if not needs_dense and getattr(layer, "sparse", None) is False:
             layer.sparse = True  # type: ignore[assignment]
 
 
