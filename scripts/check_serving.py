@@ -65,6 +65,7 @@ def check(folder: Path) -> None:
     for line in [
         "--version",
         "top fasttext.ftz",
+        "shrink classifier.safetensors small.safetensors rows.csv --megabytes 0.01",
         "evaluate classifier.safetensors rows.csv",
         "neighbors vectors.safetensors cat",
     ]:

@@ -61,3 +61,15 @@ def test_the_batches_before_a_bad_line_are_answered(capsys, monkeypatch):
     output = capsys.readouterr()
     assert "line 3001" in output.err
     assert len(output.out.splitlines()) > len(TEXTS) - 5_000 // 80
+
+
+def test_keep_does_not_join_columns(run):
+    name = write("rows.jsonl", [{"text": "a", "id": 1, "day": 2}])
+    assert "once for each" in run("predict", "model", name, "--keep=id,day", status=1)
+
+
+def test_search_keeps_an_object_as_predict_does(run):
+    w2v.train(TEXTS[:20], epochs=1).save("vectors")
+    name = write("rows.jsonl", [{"text": TEXTS[0], **FIELDS}])
+    hit = json.loads(run("search", "vectors", name, TEXTS[0], "--keep=meta", "--json"))
+    assert hit["kept"] == {"meta": FIELDS["meta"]}

@@ -32,7 +32,7 @@ def row_progress(is_shown: bool = True) -> Iterator[Callable[[int], object]]:
         return
     from tqdm.auto import tqdm
 
-    with tqdm(unit=" rows", unit_scale=True, leave=False, delay=1) as bar:
+    with tqdm(unit=" rows", unit_scale=True, delay=1) as bar:
         yield bar.update
 
 

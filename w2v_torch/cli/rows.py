@@ -4,6 +4,7 @@ import json
 from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from w2v_torch.cli import row_progress
 from w2v_torch.cli.outputs import check_output
@@ -15,6 +16,7 @@ from w2v_torch.inference.loading import load_beside_text, model_file
 from w2v_torch.inference.rows import Rows, closest, embed_rows
 from w2v_torch.inference.vectors import Vectors
 from w2v_torch.reading import files
+from w2v_torch.reading.cells import flat_text
 from w2v_torch.storage.atomic import replacing
 from w2v_torch.storage.vector_files import VECTOR_COLUMN, write_npy, write_parquet
 
@@ -23,13 +25,19 @@ def embed(arguments: Namespace) -> None:
     out = Path(arguments.output).expanduser()
     _check_output(out, arguments)
     vectors = _load(arguments)
-    blocks = ((rows.vectors, rows.kept) for rows in _rows(vectors, arguments, arguments.plain))
+    blocks = (
+        (rows.vectors, _as_texts(rows.kept)) for rows in _rows(vectors, arguments, arguments.plain)
+    )
     with replacing(out) as temporary:
         if out.suffix.lower() == ".npy":
             count = write_npy(temporary, blocks, vectors.dim)
         else:
             count = write_parquet(temporary, blocks, vectors.dim, arguments.keep)
     print(f"wrote {out}: {count:,} rows of {vectors.dim:,} numbers")
+
+
+def _as_texts(columns: list[list[Any]]) -> list[list[str]]:
+    return [list(map(flat_text, cells)) for cells in columns]
 
 
 def _check_output(out: Path, arguments: Namespace) -> None:
@@ -54,9 +62,11 @@ def search(arguments: Namespace) -> None:
             if arguments.json:
                 kept = dict(zip(arguments.keep, hit.kept, strict=True))
                 line = {"query": query, "row": hit.position + 1, "score": hit.score}
-                print(json.dumps(line | {"text": hit.text} | ({"kept": kept} if kept else {})))
+                line |= {"text": hit.text} | ({"kept": kept} if kept else {})
+                print(json.dumps(line, default=str))
             else:
-                cells = [query, hit.position + 1, f"{hit.score:.3f}", *hit.kept, hit.text]
+                cells = [query, hit.position + 1, f"{hit.score:.3f}", *map(flat_text, hit.kept)]
+                cells.append(hit.text)
                 print("\t".join(map(for_spreadsheet, cells)))
 
 

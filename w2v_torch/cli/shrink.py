@@ -19,6 +19,8 @@ from w2v_torch.inference.classifier import Classifier
 from w2v_torch.inference.loading import load, model_file
 from w2v_torch.reading import files
 from w2v_torch.reading.examples import Examples, read_examples
+from w2v_torch.reading.sources import TABLE_SUFFIXES
+from w2v_torch.storage.checkpoint import is_checkpoint
 from w2v_torch.storage.names import CONFIG_NAME
 from w2v_torch.storage.runs import read_values, run_folder
 
@@ -39,7 +41,9 @@ def shrink(arguments: Namespace) -> None:
     inputs = [model_file(arguments.run)]
     for source in filter(_is_there, (test, data.path)):
         inputs += files.find_files(str(source))
-    check_output(out, inputs, arguments.force)
+    check_output(out, inputs, arguments.force or _is_data(out))
+    if _is_data(out):
+        raise W2VError(f"{out} is no checkpoint; the order is RUN OUT [FILE], and OUT is the model")
 
     small, report = model.shrink(arguments.megabytes), {}
     try:
@@ -52,6 +56,14 @@ def shrink(arguments: Namespace) -> None:
         log.warning(f"the cost was not measured, since {error}; name labelled rows after OUT")
     small.save(out)
     _print(report | {"megabytes": out.stat().st_size / 1e6}, out, arguments.json)
+
+
+def _is_data(out: Path) -> bool:
+    """Whether OUT and FILE may have changed places. Then not even --force may replace it."""
+    if not out.is_file():
+        return out.suffix.lower() in TABLE_SUFFIXES
+    with out.open("rb") as file:
+        return not is_checkpoint(file.read(16))
 
 
 def _is_there(path: str | None) -> bool:
@@ -70,6 +82,9 @@ def _on_file(model: Classifier, small: Classifier, path: str, data: DataSettings
 def _on_twin(model: Classifier, small: Classifier, run: str) -> dict[str, Any]:
     """The model has trained on every row, so one that has not must stand in for it."""
     folder, data = run_folder(run), model.data_settings
+    share = small.to_checkpoint().size() / model.to_checkpoint().size()
+    if share == 1:  # it fitted as it was
+        return {}
     if not (folder / CONFIG_NAME).is_file() or not (_is_there(data.path) or data.name):
         raise W2VError("the model has neither test data nor a run to train again")
     if not importlib.util.find_spec("torch"):
@@ -78,8 +93,7 @@ def _on_twin(model: Classifier, small: Classifier, run: str) -> dict[str, Any]:
 
     log.info("to measure the cost, the run is trained again without a fifth of its rows")
     twin, held = next(fold_models(resolve(read_values(folder, {}), is_stored=True), Inputs()))
-    share = small.to_checkpoint().size() / model.to_checkpoint().size()
-    small_twin = twin.shrink(share * twin.to_checkpoint().size() / 1e6) if share < 1 else twin
+    small_twin = twin.shrink(share * twin.to_checkpoint().size() / 1e6)
     about = "a fifth of the training rows, held out of a second run"
     return _compare(twin, small_twin, held) | {"data": about}
 
@@ -103,6 +117,6 @@ def _print(report: dict[str, Any], out: Path, as_json: bool) -> None:
     if "data" in report:
         cost = 100 * (report["before"]["accuracy"] - report["after"]["accuracy"])
         print(
-            f"that {'costs' if cost >= 0 else 'gains'} {abs(cost):.2f} points on {report['data']}"
+            f"that {'costs' if cost >= 0 else 'gains'} {abs(cost):.2f} points of accuracy on {report['data']}"
         )
         print(f"before: {describe(report['before'])}\nafter:  {describe(report['after'])}")

@@ -41,7 +41,7 @@ def read_corpus(
             source, data, settings.threads, tokenizer=tokenizer, known=words, unknown=unknown
         )
     is_prose = is_path(source) and files.suffix(files.find_files(source)[0]) not in TABLE_SUFFIXES
-    corpus.tally.report("with no word that was kept", aloud=not is_prose)  # or blank lines warn
+    corpus.tally.report("blank, or with only rare words", aloud=not is_prose)  # or blank lines warn
     log.info(f"the vocabulary has {len(corpus.words):,} words")
     if "window" in settings.model.takes:
         corpus.require_pairs()

@@ -12,7 +12,7 @@ from w2v_torch.errors import W2VError
 from w2v_torch.inference.result import check_k
 from w2v_torch.inference.similarity import unit
 from w2v_torch.inference.token_ids import as_texts
-from w2v_torch.reading.cells import Document, flat_text
+from w2v_torch.reading.cells import Document
 from w2v_torch.reading.sources import Wanted, documents_in, read_batches, read_documents
 
 log = logging.getLogger(__name__)
@@ -24,14 +24,14 @@ class Rows(NamedTuple):
     first: int  # the position of the first, counted from 0
     documents: list[Document]
     vectors: np.ndarray
-    kept: list[list[str]]  # the other columns that were asked for
+    kept: list[list[Any]]  # the other columns that were asked for
 
 
 class Hit(NamedTuple):
     position: int
     score: float
     text: str
-    kept: list[str]
+    kept: list[Any]
 
 
 def require_dense(vectors: Any) -> None:
@@ -46,7 +46,7 @@ def embed_rows(
     done = blank = 0
     for batch in read_batches(source, data, Wanted(others=keep, tokens=vectors.index)):
         documents = documents_in(batch, data.text, data, of_words=True)
-        kept = [list(map(flat_text, batch.copies(column))) for column in keep]
+        kept = [batch.copies(column) for column in keep]
         for start in range(0, len(documents), _ROWS):
             some = slice(start, start + _ROWS)
             embedded = vectors.embed(documents[some], plain=plain)

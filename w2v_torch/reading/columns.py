@@ -43,9 +43,10 @@ class Batch:
     def copies(self, column: str) -> list[Any]:
         """Each row's cell, to be passed on."""
         [at, *others] = find_places(self.names, column, self.where)
-        if others or are_texts(self.cells(at)):
-            return self.texts(column)
-        return list(map(copy_of, self.cells(at)))
+        if others:
+            raise W2VError(f"{column!r} names several columns; give --keep once for each")
+        cells = self.cells(at)
+        return cells if are_texts(cells) else list(map(copy_of, cells))
 
     def label_columns(self, column: str) -> list[Column]:
         places = find_places(self.names, column, self.where, may_repeat=True)

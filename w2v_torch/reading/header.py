@@ -14,7 +14,10 @@ from w2v_torch.reading.files import MAX_LINE
 
 DELIMITERS = "\t,;|"
 HEADER_SEARCH = 50  # lines of titles and notes that may stand above the header
-_NO_HEADER = "; if it has no header, set data.header=false and name its columns by number, from 1"
+_NO_HEADER = (
+    "; if it has no header, set data.header=false (after training, --header false) "
+    "and name its columns by number, from 1"
+)
 _ONE_ITEM_A_ROW = "; if each row is one item of an order, also set data.group_column="
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
@@ -88,6 +91,8 @@ def no_header(lines: Sequence[Line], columns: Sequence[str], where: object) -> W
     shown = min([shown, *partial], key=lambda line: (line.filled < 2, *_earliest(line)))
     absent = missing(shown.cells, columns) or columns
     advice = _NO_HEADER + (_ONE_ITEM_A_ROW if list(columns) == ["text"] else "")
+    if absent[0] == columns[0] != "text":
+        advice = "; after training, --text-column names another" + advice
     return no_column(shown.cells, absent[0], where, advice)
 
 
