@@ -116,7 +116,6 @@ def _print(report: dict[str, Any], out: Path, as_json: bool) -> None:
     print(f"wrote {out}: {report['megabytes']:.3f} MB")
     if "data" in report:
         cost = 100 * (report["before"]["accuracy"] - report["after"]["accuracy"])
-        print(
-            f"that {'costs' if cost >= 0 else 'gains'} {abs(cost):.2f} points of accuracy on {report['data']}"
-        )
+        verb = "costs" if cost >= 0 else "gains"
+        print(f"that {verb} {abs(cost):.2f} points of accuracy on {report['data']}")
         print(f"before: {describe(report['before'])}\nafter:  {describe(report['after'])}")
