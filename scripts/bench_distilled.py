@@ -49,7 +49,7 @@ def logistic_regression(folder, embed):
     test = read(folder / "classify/banking77/test.tsv.gz")
     vectors, scores = normalize(embed(list(test.text))), []
     for rows in ten_a_label(folder):
-        model = LogisticRegression(C=100, max_iter=500)
+        model = LogisticRegression(alpha=0.01, max_iter=500)
         model.fit(normalize(embed(list(rows.text))), rows.label)
         scores.append(model.score(vectors, test.label))
     return f"{100 * np.mean(scores):.1f}"

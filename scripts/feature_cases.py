@@ -232,7 +232,7 @@ def classifiers(frame):
     for optimizer in ("adagrad", "adam", "adamw"):
         yield f"softmax_regression, {optimizer}", partial(train, optimizer=optimizer), None
     penalty = train(epochs=1).settings["optimizer"]["weight_decay"] * len(texts)
-    regression = make_pipeline(pipeline[0], LogisticRegression(C=1 / penalty, max_iter=150))
+    regression = make_pipeline(pipeline[0], LogisticRegression(alpha=penalty, max_iter=150))
     lbfgs = partial(train, device="cpu", optimizer="lbfgs")
     yield "softmax_regression, lbfgs", lbfgs, partial(regression.fit, texts, labels)
     for model, bayes in [("multinomial_nb", MultinomialNB()), ("bernoulli_nb", BernoulliNB())]:

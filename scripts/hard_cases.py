@@ -36,7 +36,7 @@ class Case:
     def has_tags(self) -> bool:
         return isinstance(self.labels[0], list)
 
-    def where(self, rows: Any) -> "Case":
+    def where(self, rows: Any) -> Case:
         texts, labels = [self.texts[at] for at in rows], [self.labels[at] for at in rows]
         return replace(self, texts=texts, labels=labels)
 

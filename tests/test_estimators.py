@@ -161,7 +161,7 @@ def test_a_vectorizer_feeds_a_pipeline_beside_other_columns(model):
     frame = pd.DataFrame({"review": texts, "stars": 1})
     vectorizer = TextVectorizer(model=model, dim=12, threads=1)
     columns = make_column_transformer((vectorizer, "review"), remainder="passthrough")
-    pipeline = make_pipeline(columns.set_output(transform="pandas"), LogisticRegression(C=100))
+    pipeline = make_pipeline(columns.set_output(transform="pandas"), LogisticRegression(alpha=0.01))
     assert pickle.loads(pickle.dumps(pipeline.fit(frame, labels))).score(frame, labels) > 0.9
     names = columns.get_feature_names_out().tolist()
     assert names[11:] == ["textvectorizer__textvectorizer11", "remainder__stars"]

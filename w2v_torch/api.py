@@ -12,6 +12,11 @@ from w2v_torch.inference.loading import load
 from w2v_torch.inference.result import Result
 from w2v_torch.reading.sources import is_path
 from w2v_torch.storage.runs import check_paths, run_folder
+lazy from w2v_torch.evaluation.report import describe
+lazy from w2v_torch.families.classifiers import auditing
+lazy from w2v_torch.families.running import resume_run, start_run
+lazy from w2v_torch.families.scoring import score
+lazy from w2v_torch.inference.loading import load_beside_text
 
 __all__ = ["audit", "evaluate", "load", "resume", "train"]
 
@@ -34,9 +39,6 @@ def train(
     each round's figures, and returns True to stop. Nothing is written unless `out=` names a folder.
     """
     settings, inputs = _plan(Inputs(data, labels, {}, weights, validation), keywords)
-    from w2v_torch.evaluation.report import describe
-    from w2v_torch.families.running import start_run
-
     run = start_run(settings, inputs, callback)
     if settings.data.test_path:
         try:
@@ -78,8 +80,6 @@ def audit(
         raise W2VError(f"{min(unused)} does not apply to an audit, which makes its own splits")
     keywords.setdefault("model", DEFAULT_CLASSIFIER)
     settings, inputs = _plan(Inputs(data, labels, weights=weights), keywords)
-    from w2v_torch.families.classifiers import auditing
-
     return auditing.audit(settings, inputs, [keep] if isinstance(keep, str) else keep)
 
 
@@ -97,8 +97,6 @@ def resume(
     callback: Any = None,
 ) -> Any:
     """Finish a stopped run. What was in memory, and classes of your own, must be given again."""
-    from w2v_torch.families.running import resume_run
-
     inputs = Inputs(data, labels, {} if init is None else {"init": init}, weights, validation)
     targets = {"model": module, "optimizer": optimizer, "schedule": schedule}
     return resume_run(run_folder(run), inputs, targets, callback).model
@@ -106,9 +104,6 @@ def resume(
 
 def evaluate(model: Any, data: Any = None, labels: Any = None, **options: Any) -> dict[str, Any]:
     """What `w2v evaluate --json` prints, for a model or the path of one, on a path or on data."""
-    from w2v_torch.families.scoring import score
-    from w2v_torch.inference.loading import load_beside_text
-
     if is_path(model):
         encoding = options.get("encoding") or "utf-8"
         model = load_beside_text(model, encoding, options.pop("module", None))

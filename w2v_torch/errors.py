@@ -24,7 +24,7 @@ class NotSavedError(W2VError):
     model: Any
 
     @classmethod
-    def of(cls, model: Any, cause: W2VError) -> "NotSavedError":
+    def of(cls, model: Any, cause: W2VError) -> NotSavedError:
         error = cls(f"training finished, but the model was not saved: {cause}")
         error.model = model
         error.add_note("The trained model is this error's `model`: call its `save` elsewhere.")

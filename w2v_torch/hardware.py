@@ -5,6 +5,8 @@ import os
 import sys
 from pathlib import Path, PurePosixPath
 
+lazy import psutil
+
 CGROUPS = Path("/sys/fs/cgroup")
 MEMBERSHIPS = Path("/proc/self/cgroup")
 
@@ -34,8 +36,6 @@ def usable_memory() -> int:
 
 def _installed_memory() -> int:
     if sys.platform == "win32":
-        import psutil
-
         return int(psutil.virtual_memory().total)
     return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 

@@ -9,16 +9,16 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from itertools import accumulate, chain, islice, pairwise
-from typing import Any, TypeVar
+from typing import Any
+lazy import multiprocessing
 
-T = TypeVar("T")
-U = TypeVar("U")
+lazy from threadpoolctl import ThreadpoolController
 
 _IMPORTED_BY = os.getpid()
 _SMALL_SHARE, _LARGE_SHARE = 8_000, 100_000  # characters: to repay a thread, and to fit the cache
 
 
-def map_ahead(function: Callable[[T], U], items: Iterable[T], threads: int) -> Iterator[U]:
+def map_ahead[T, U](function: Callable[[T], U], items: Iterable[T], threads: int) -> Iterator[U]:
     """`map` on several threads that reads only a few items ahead, so that memory stays flat."""
     coming = _then_its_error(items)
     first = list(islice(coming, min(threads, 2)))
@@ -39,7 +39,7 @@ def map_ahead(function: Callable[[T], U], items: Iterable[T], threads: int) -> I
         yield from (future.result() for future in running)
 
 
-def _then_its_error(items: Iterable[T]) -> Iterator[T | Exception]:
+def _then_its_error[T](items: Iterable[T]) -> Iterator[T | Exception]:
     try:
         yield from items
     except Exception as error:
@@ -53,7 +53,9 @@ def blocks_of(texts: list[Any], characters: int) -> list[slice]:
     return [slice(start, stop) for start, stop in pairwise([*sorted(firsts), len(texts)])]
 
 
-def map_shares(function: Callable[[list[Any]], U], texts: list[Any], threads: int) -> Iterator[U]:
+def map_shares[U](
+    function: Callable[[list[Any]], U], texts: list[Any], threads: int
+) -> Iterator[U]:
     """`function` of one run of the texts after another, on several threads if there are enough."""
     characters = sum(map(len, texts)) + len(texts)
     shares = max(characters // _LARGE_SHARE + 1, min(characters // _SMALL_SHARE, threads))
@@ -73,8 +75,6 @@ class _BlasLimit:
 
 def is_forked() -> bool:
     """Whether this process began as a copy of another, whose threads it does not have."""
-    import multiprocessing  # here, so that a prediction does not wait for it
-
     if os.getpid() != _IMPORTED_BY:
         return True
     is_child = multiprocessing.parent_process() is not None
@@ -83,8 +83,6 @@ def is_forked() -> bool:
 
 @cache
 def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController
-
     return ThreadpoolController().select(user_api="blas")
 
 

@@ -6,16 +6,21 @@ import numpy as np
 import pytest
 
 import w2v_torch as w2v
-from w2v_torch import evaluation
+from tests.support import python
 from w2v_torch.cli.main import main
 
 
-def test_a_missing_package_is_named_in_one_line(run, monkeypatch):
+def test_a_missing_package_is_named_in_one_line():
     w2v.Vectors(["a", "b"], np.eye(2)).save("model.safetensors")
-    monkeypatch.setitem(sys.modules, "matplotlib", None)
-    monkeypatch.delitem(sys.modules, "w2v_torch.evaluation.plots", raising=False)
-    monkeypatch.delattr(evaluation, "plots", raising=False)
-    [line] = run("plot", "model.safetensors", status=1).splitlines()
+    program = """
+import sys
+from w2v_torch.cli.main import main
+sys.modules["matplotlib"] = None
+sys.exit(main(["plot", "model.safetensors"]))
+"""
+    done = python("-c", program)
+    [line] = done.stderr.splitlines()
+    assert done.returncode == 1
     assert "`w2v plot` needs matplotlib" in line
 
 

@@ -40,7 +40,9 @@ def test_many_batches_come_out_in_order_with_their_ids_as_written(run, monkeypat
     monkeypatch.setattr(files, "BLOCK", 5_000)
     ids = list(map(str, range(len(TEXTS))))
     ids[900], ids[1_500], ids[2_000], ids[2_500] = "1.10", "9" * 30, "1e3", "2.0"
-    write_lines("rows.jsonl", list(map('{{"id": {}, "text": "{}"}}'.format, ids, TEXTS)))
+    write_lines(
+        "rows.jsonl", list(map('{{"id": {}, "text": "{}"}}'.format, ids, TEXTS, strict=True))
+    )
     rows = [
         row.split("\t") for row in run("predict", "model", "rows.jsonl", "--keep=id").splitlines()
     ]

@@ -145,6 +145,16 @@ def test_a_module_of_ones_own_becomes_vectors_that_it_cannot_change(kind):
     )
 
 
+def test_a_query_of_plain_vectors_does_not_wait_for_numba():
+    w2v.Vectors(["a", "b"], np.eye(2)).save("vectors.safetensors")
+    program = """
+import sys, w2v_torch as w2v
+w2v.load("vectors.safetensors").most_similar("a")
+print("numba" in sys.modules)
+"""
+    assert python("-c", program).stdout == "False\n"
+
+
 def test_queries_import_neither_torch_nor_the_compiler():
     w2v.train(topical(30)[0], model="fasttext", dim=7, epochs=1).save("vectors.safetensors")
     w2v.train(*topical(30), epochs=1).save("classifier.safetensors")

@@ -28,7 +28,7 @@ def test_lbfgs_finds_scikit_learns_weights(class_weight, options):
     ours = w2v.train(texts, labels, optimizer="lbfgs", weight_decay=0.01, **options)
     rows = ours.features(texts).astype(float)
     theirs = LogisticRegression(
-        C=1 / (0.01 * len(texts)), tol=1e-10, max_iter=5000, class_weight=class_weight
+        alpha=0.01 * len(texts), tol=1e-10, max_iter=5000, class_weight=class_weight
     ).fit(rows, labels)
     np.testing.assert_allclose(ours.weight, theirs.coef_.T, atol=1e-4)
     np.testing.assert_allclose(ours.predict_proba(texts), theirs.predict_proba(rows), atol=1e-4)

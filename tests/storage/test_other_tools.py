@@ -15,7 +15,7 @@ from w2v_torch.inference.fasttext_classifier import FastTextClassifier
 from w2v_torch.inference.loading import load_beside_text
 from w2v_torch.storage.fasttext import HIERARCHICAL, SUPERVISED, Arguments, FastTextFile
 
-gensim, fasttext = pytest.importorskip("gensim"), pytest.importorskip("fasttext")
+fasttext = pytest.importorskip("fasttext")
 
 TEXTS = [*topical(100)[0], *["résumé 日本語 мир"] * 9]
 PROBES = ["résumé", "日本語", "мир", "résumés", "мира", TEXTS[0].split()[0] + "ish"]
@@ -47,6 +47,7 @@ def ours():
     [("word2vec", {}), ("word2vec-binary", {"binary": True}), ("glove", {"no_header": True})],
 )
 def test_plain_vectors_pass_both_ways_to_the_bit(ours, format, options):
+    gensim = pytest.importorskip("gensim")
     ours.export("ours", format)
     theirs = gensim.models.KeyedVectors.load_word2vec_format("ours", **options)
     theirs.save_word2vec_format(
@@ -62,6 +63,7 @@ def test_plain_vectors_pass_both_ways_to_the_bit(ours, format, options):
 
 @pytest.mark.parametrize("side", ["input", "sum"])
 def test_both_peers_read_our_subwords(side):
+    gensim = pytest.importorskip("gensim")
     vectors = w2v.train(
         TEXTS, model="fasttext", tokenizer="whitespace", dim=7, epochs=2, buckets=5000, vectors=side
     )

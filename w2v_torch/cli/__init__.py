@@ -6,6 +6,8 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+lazy from tqdm.auto import tqdm
+
 
 def report(error: object) -> None:
     message = " ".join(str(error).splitlines()) or "out of memory"
@@ -30,8 +32,6 @@ def row_progress(is_shown: bool = True) -> Iterator[Callable[[int], object]]:
     if not (is_shown and sys.stderr.isatty()):
         yield lambda rows: None
         return
-    from tqdm.auto import tqdm
-
     with tqdm(unit=" rows", unit_scale=True, delay=1) as bar:
         yield bar.update
 

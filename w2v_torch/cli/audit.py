@@ -15,6 +15,7 @@ from w2v_torch.families.settings import resolve
 from w2v_torch.inference.loading import load
 from w2v_torch.inference.result import check_k
 from w2v_torch.storage.runs import read_values, run_folder
+lazy from w2v_torch.families.classifiers import auditing
 
 SHOWN_PAIRS = 10
 
@@ -38,8 +39,6 @@ def audit(arguments: Namespace) -> None:
             f"{folder} was trained on data in memory; name a file, or use w2v_torch.audit"
         )
     table = check_table(arguments.output or new_path("audit", ".csv"), data.path)
-    from w2v_torch.families.classifiers import auditing
-
     keep = arguments.keep or id_columns(data.path, data)
     report = auditing.audit(replace(settings, data=data), Inputs(), keep)
     suspects = report["details"][: arguments.k]

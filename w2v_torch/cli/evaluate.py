@@ -13,6 +13,7 @@ from w2v_torch.errors import W2VError, printable
 from w2v_torch.evaluation.report import describe
 from w2v_torch.families.scoring import reading_settings, score
 from w2v_torch.inference.loading import load_beside_text
+lazy from w2v_torch.evaluation.plots import plot_confusion, save_figure
 
 log = logging.getLogger(__name__)
 
@@ -44,8 +45,6 @@ def evaluate(arguments: Namespace) -> None:
     if arguments.confusion:
         if others or "confusion" not in first:
             raise W2VError("--confusion needs a classifier and one file, with one label a row")
-        from w2v_torch.evaluation.plots import plot_confusion, save_figure
-
         figure = plot_confusion(first["confusion"], list(first["labels"]))
         save_figure(figure, Path(arguments.confusion))
     if arguments.wrong:

@@ -13,6 +13,7 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError, safe_load
+lazy from hydra.types import RunMode
 
 from w2v_torch.config.choices import CONF, GROUPS, flatten
 from w2v_torch.config.settings import SHARED_KEYS
@@ -84,8 +85,6 @@ def _refuse_targets_of_a_run(folder: Path, name: str) -> None:
 
 def _fitted(overrides: list[str], hydra: Any, name: str) -> list[str]:
     """Hydra wants `group=` if the user's main config has that group, and `+group=` if not."""
-    from hydra.types import RunMode
-
     paths = [one for one in overrides if one.startswith("hydra.searchpath")]
     try:
         listed = hydra.config_loader.compute_defaults_list(name, paths, RunMode.RUN)

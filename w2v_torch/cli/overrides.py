@@ -7,6 +7,10 @@ import os
 import re
 from typing import NamedTuple
 
+lazy from hydra.core.override_parser.overrides_parser import OverridesParser
+lazy from hydra.core.override_parser.types import Quote, QuotedString
+lazy from hydra.errors import HydraException
+
 from w2v_torch.config.choices import GROUPS, choices, preset
 from w2v_torch.config.keys import alternatives
 from w2v_torch.config.resolving import check_key
@@ -66,9 +70,6 @@ def groups(folder: str | None) -> list[str]:
 
 def as_override(key: str, value: str, sweep: bool, folder: str | None) -> tuple[str, bool]:
     """The override, and whether it has several values."""
-    from hydra.core.override_parser.overrides_parser import OverridesParser
-    from hydra.errors import HydraException
-
     takes = alternatives(all_keys()[key]) if key in all_keys() else []
     if str in takes or (dict in takes and "{" in value):
         value = ",".join(_quoted(key, one) for one in _texts(value, sweep))
@@ -103,8 +104,6 @@ def unquoted(value: str) -> str:
 
 def _quoted(key: str, text: str) -> str:
     """`${...}` is an interpolation, unless an input of that very name exists."""
-    from hydra.core.override_parser.types import Quote, QuotedString
-
     if text == "null":
         return text
     is_literal = key != "out" and _exists(text)

@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Callable
 from typing import Any, NoReturn
+lazy from importlib.metadata import version
 
 from w2v_torch.cli.help import describe_keys
 from w2v_torch.errors import W2VError
@@ -26,8 +27,6 @@ class Parser(argparse.ArgumentParser):
 
 class _Version(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
-        from importlib.metadata import version  # which is slow to import
-
         print(version("w2v-torch"))
         parser.exit()
 

@@ -12,6 +12,7 @@ from w2v_torch.inference.neighbors import Ranking
 from w2v_torch.inference.vectors import Vectors
 from w2v_torch.reading import files
 from w2v_torch.storage import model2vec
+lazy from w2v_torch.evaluation import plots
 
 log = logging.getLogger(__name__)
 
@@ -93,8 +94,6 @@ def export(arguments: Namespace) -> None:
 
 def plot(arguments: Namespace) -> None:
     vectors = load_vectors(arguments)
-    from w2v_torch.evaluation import plots
-
     path = Path(arguments.output or new_path("plot", ".png"))
     plots.check_format(path)
     options = (arguments.method, arguments.clusters, arguments.k)

@@ -23,6 +23,7 @@ from w2v_torch.reading.sources import TABLE_SUFFIXES
 from w2v_torch.storage.checkpoint import is_checkpoint
 from w2v_torch.storage.names import CONFIG_NAME
 from w2v_torch.storage.runs import read_values, run_folder
+lazy from w2v_torch.families.classifiers.folds import fold_models
 
 log = logging.getLogger(__name__)
 
@@ -89,8 +90,6 @@ def _on_twin(model: Classifier, small: Classifier, run: str) -> dict[str, Any]:
         raise W2VError("the model has neither test data nor a run to train again")
     if not importlib.util.find_spec("torch"):
         raise W2VError("the run has no test data, and training it again needs torch")
-    from w2v_torch.families.classifiers.folds import fold_models
-
     log.info("to measure the cost, the run is trained again without a fifth of its rows")
     twin, held = next(fold_models(resolve(read_values(folder, {}), is_stored=True), Inputs()))
     small_twin = twin.shrink(share * twin.to_checkpoint().size() / 1e6)

@@ -13,6 +13,7 @@ from typing import Any, get_args
 
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
+lazy from joblib import effective_n_jobs
 
 from w2v_torch.cli import log_to_stderr, report
 from w2v_torch.cli.launching import values_of
@@ -74,8 +75,6 @@ class Trial:
         out = self._folder_for(settings, swept, hydra.job.num)
         settings = replace(settings, out=out, swept=tuple(swept))
         if not settings.trainer.threads and "Joblib" in hydra.launcher["_target_"]:
-            from joblib import effective_n_jobs
-
             threads = max(usable_cores() // effective_n_jobs(hydra.launcher.n_jobs), 1)
             settings = settings.where("trainer", threads=threads)
         figures = {name: v for name, v in self.run(settings).items() if name in FIGURES}
@@ -158,4 +157,4 @@ def _print_table(table: list[list[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     print()
     for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+        print("  ".join(map(str.ljust, row, widths, strict=True)).rstrip())

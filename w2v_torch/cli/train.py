@@ -10,6 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+lazy from hydra.core.override_parser.types import Quote, QuotedString
+
 from w2v_torch.cli import find_code_in
 from w2v_torch.cli.overrides import Typed, as_override, literal, read_arguments, unquoted
 from w2v_torch.config import Settings
@@ -19,6 +21,12 @@ from w2v_torch.config.targets import import_target
 from w2v_torch.errors import W2VError, shell_quote
 from w2v_torch.families.settings import resolve
 from w2v_torch.storage.names import FILE_NAME
+lazy from w2v_torch.cli.launching import launch, values_of
+lazy from w2v_torch.cli.sweeps import RECORDS, Trial, is_loss, summarize
+lazy from w2v_torch.evaluation.report import describe
+lazy from w2v_torch.families.running import resume_run, start_run
+lazy from w2v_torch.families.scoring import scores_of
+lazy from w2v_torch.storage.runs import check_paths, check_unused, new_folder, run_folder
 
 _DISTRIBUTED = all(name in os.environ for name in ("RANK", "WORLD_SIZE", "MASTER_ADDR"))
 _IS_FIRST = not _DISTRIBUTED or os.environ["RANK"] == "0"
@@ -32,8 +40,6 @@ def train(arguments: Namespace) -> None:
     overrides = {k: as_override(k, v, arguments.multirun, folder) for k, v in typed.values.items()}
     given = [f"{key}.name" if "." not in key else key for key in typed.values] + list(typed.values)
     settings_of = partial(_settings, typed=given, places=places)
-    from w2v_torch.cli.launching import launch, values_of
-
     start = partial(launch, folder=folder, name=arguments.config_name, sweep=arguments.multirun)
     passed = [override for override, _ in overrides.values()] + typed.for_hydra
     if arguments.multirun and not arguments.cfg:
@@ -75,16 +81,11 @@ def _settings(values: dict[str, Any], typed: list[str], places: list[str]) -> Se
 
 
 def _sweep_in(folder: object) -> list[str]:
-    from hydra.core.override_parser.types import Quote, QuotedString
-
     quoted = QuotedString(literal(os.path.abspath(str(folder))), Quote.single).with_quotes()
     return [f"hydra.sweep.dir={quoted}", "hydra.sweep.subdir=."]
 
 
 def _sweep(start: Any, passed: list[str], typed: Typed, fixed: list[str], settings_of: Any) -> None:
-    from w2v_torch.cli.sweeps import RECORDS, Trial, is_loss, summarize
-    from w2v_torch.storage.runs import check_unused, new_folder
-
     out = unquoted(typed.values["out"]) if "out" in fixed else None
     objective = typed.values.get("objective", "loss/")
     is_optuna = "hydra/sweeper=optuna" in passed and not any(".direction=" in one for one in passed)
@@ -115,20 +116,12 @@ def _remove_if_empty(records: Path) -> None:
 
 
 def _run(settings: Settings) -> dict[str, float]:
-    from w2v_torch.storage.runs import check_paths
-
     settings = check_paths(settings if _IS_FIRST else replace(settings, out=None))  # before torch
-    from w2v_torch.families.running import start_run
-
     return _conclude(start_run(settings, Inputs(), distributed=_DISTRIBUTED))
 
 
 def resume(arguments: Namespace) -> None:
-    from w2v_torch.storage.runs import run_folder
-
     folder = run_folder(arguments.run)
-    from w2v_torch.families.running import resume_run
-
     targets = own_targets(arguments)
     _conclude(resume_run(folder, Inputs(), targets, distributed=_DISTRIBUTED))
 
@@ -141,9 +134,6 @@ def own_targets(arguments: Namespace) -> dict[str, Any]:
 
 
 def _conclude(run: Any) -> dict[str, float]:
-    from w2v_torch.evaluation.report import describe
-    from w2v_torch.families.scoring import scores_of
-
     if not _IS_FIRST:
         return dict(run.figures)
     print(f"saved: {run.folder}")

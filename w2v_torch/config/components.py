@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+lazy from torch import optim
+
 from w2v_torch.config.choices import choices, preset
 from w2v_torch.config.keys import checked, keys_of
 from w2v_torch.config.settings import ModelSettings, OptimizerSettings, ScheduleSettings
@@ -40,8 +42,6 @@ def _not_given(group: str, name: str) -> W2VError:
 
 def optimizer_class(name: str) -> Any:
     """One of torch's, by our name for it or by its own. Nothing else is imported."""
-    from torch import optim
-
     found = getattr(optim, TORCH_NAMES.get(name, name.removeprefix("torch.optim.")), None)
     if not isinstance(found, type) or not issubclass(found, optim.Optimizer):
         raise _not_given("optimizer", name)

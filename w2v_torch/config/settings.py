@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal, NamedTuple
 
+lazy from torch import nn
+
 from w2v_torch.config.keys import key, keys_of
 from w2v_torch.config.targets import dotted_name, import_target
 from w2v_torch.hardware import usable_cores
@@ -62,27 +64,25 @@ class ModelSettings:
         ours = {name: getattr(self, name) for name in self.takes}
         return {"name": self.name, **named, **ours, **self.own}
 
-    def settle(self, settings: "Settings") -> "Settings":
+    def settle(self, settings: Settings) -> Settings:
         """Refuse keys that conflict, and return the defaults that follow from other keys."""
         return settings
 
-    def unused(self, settings: "Settings") -> dict[str, str]:
+    def unused(self, settings: Settings) -> dict[str, str]:
         """The keys that would have no effect, each with the reason."""
         return {}
 
-    def gains_from_gpu(self, settings: "Settings") -> bool:
+    def gains_from_gpu(self, settings: Settings) -> bool:
         return bool(self.rates)
 
     def small_module(self) -> Any:
         """A stand-in for the module, to ask about before any data is read."""
-        from torch import nn
-
         try:
             return self.target(16, 8, **self.own)
         except Exception:  # it may need the true sizes, and then it is asked later
             return nn.Module()
 
-    def prepare(self, settings: "Settings", inputs: Inputs, device: Any) -> Any:
+    def prepare(self, settings: Settings, inputs: Inputs, device: Any) -> Any:
         """Read the data, and return a `Task` to train or a model that is already fitted."""
         raise NotImplementedError
 
@@ -183,7 +183,7 @@ class Settings:
     swept: tuple[str, ...] = ()  # those that differ between the trials of a sweep
     always_kept: bool = False  # as on the command line, where no `out` means a new folder
 
-    def where(self, section: str, **values: Any) -> "Settings":
+    def where(self, section: str, **values: Any) -> Settings:
         """A copy with other values in one section."""
         return replace(self, **{section: replace(getattr(self, section), **values)})
 

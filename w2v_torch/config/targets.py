@@ -61,7 +61,7 @@ def check_arguments(
             raise W2VError(f"{dotted_name(target)} needs an argument: add +{section}.{name}=")
     try:
         return dict(json.loads(json.dumps(own, default=lambda number: number.item())))
-    except (AttributeError, ValueError, TypeError, RuntimeError):
+    except AttributeError, ValueError, TypeError, RuntimeError:
         raise W2VError(
             f"the arguments of {dotted_name(target)} are saved with the run, so they must be "
             "numbers, text or lists of them; set any other in a subclass"

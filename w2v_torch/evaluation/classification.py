@@ -35,7 +35,7 @@ def loss_and_accuracy(
 ) -> dict[str, float]:
     """For tags, the accuracy is that of the likeliest one, on the rows that have any."""
     right = shares[np.arange(len(shares)), probabilities.argmax(axis=1)] > 0
-    rows = max(np.count_nonzero(shares.any(axis=1)), 1) if are_tags else len(shares)
+    rows = max(int(shares.any(axis=1).sum()), 1) if are_tags else len(shares)
     loss = log_losses(probabilities, shares, are_tags).mean()
     return {"rows": len(shares), "accuracy": float(right.sum() / rows), "log_loss": float(loss)}
 

@@ -8,6 +8,8 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
+lazy from sklearn.cluster import KMeans
+lazy from sklearn.manifold import TSNE
 
 from w2v_torch.errors import W2VError
 from w2v_torch.evaluation.lettering import CENTRED, fonts_for, label_points, shorten
@@ -69,8 +71,6 @@ def _choose(vectors: Vectors, asked: list[str], k: int | None) -> tuple[list[str
 
 
 def _cluster(table: np.ndarray, clusters: int) -> list[int]:
-    from sklearn.cluster import KMeans
-
     most = min(len(_COLOURS), len(np.unique(table, axis=0)))
     if not 1 <= clusters <= most:
         raise W2VError(f"--clusters must be from 1 to {most} here")
@@ -95,8 +95,6 @@ def _project(axes: Any, table: np.ndarray, method: str) -> np.ndarray:
         raise W2VError(f"method {method!r} is not pca, tsne or path")
     if singular[0] < 1e-6:
         raise W2VError("these words all have the same direction, so t-SNE has nothing to draw")
-    from sklearn.manifold import TSNE
-
     axes.set(title="Word vectors, by t-SNE: only nearness has meaning", xticks=[], yticks=[])
     perplexity = min(30, max(1, len(table) / 4))
     # scikit-learn's 1,000 iterations take twice as long, and keep no more true neighbours close.

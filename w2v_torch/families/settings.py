@@ -6,6 +6,8 @@ from dataclasses import Field
 from functools import cache
 from typing import Any, cast
 
+lazy from torch import nn
+
 from w2v_torch.config import ModelSettings, Settings
 from w2v_torch.config.choices import IDENTITY, choices, flatten, our_models, preset, section_of
 from w2v_torch.config.keys import checked, keys_of
@@ -90,8 +92,6 @@ def _model_settings(values: dict[str, Any]) -> ModelSettings:
 
 
 def _check_methods(target: Any, name: str, needs: tuple[str, ...]) -> None:
-    from torch import nn
-
     if not needs:
         raise W2VError(f"model={name} only counts, so it takes no module of your own")
     for need in needs:

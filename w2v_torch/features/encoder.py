@@ -8,6 +8,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from safetensors import SafetensorError
+lazy import torch
+lazy import transformers
+lazy from safetensors.torch import load_file
+lazy from tokenizers import normalizers
+lazy from torch.nn import functional as F
 
 from w2v_torch.config import DataSettings
 from w2v_torch.errors import W2VError
@@ -127,8 +132,6 @@ class Encoder:
 
     def use_fastest_precision(self) -> None:
         """bfloat16 where the hardware multiplies it. Elsewhere it is many times slower."""
-        import torch
-
         if self.module.device.type == "cuda":
             is_native = torch.cuda.is_bf16_supported(including_emulation=False)
         else:
@@ -136,8 +139,6 @@ class Encoder:
         self.module.to(torch.bfloat16 if is_native else torch.float32)
 
     def _after_pooling(self, pooled: np.ndarray) -> np.ndarray:
-        import torch
-
         vectors = torch.from_numpy(pooled)
         is_blank = ~vectors.any(dim=1)
         for layer in self.layers:
@@ -214,8 +215,6 @@ class Encoder:
 
     def _states(self, batch: list[_Window]) -> np.ndarray:
         """The padding is on the right, where it moves no piece's position."""
-        import torch
-
         lengths = np.array([len(window.ids) for window in batch])
         is_text = np.arange(lengths.max()) < lengths[:, None]
         ids = np.full(is_text.shape, self.tokenizer.pad_token_id or 0)
@@ -227,9 +226,6 @@ class Encoder:
 
 
 def _load_transformer(files: ModelFiles, rules: Rules) -> tuple[Any, Any]:
-    import transformers
-    from tokenizers import normalizers
-
     if not files.find(rules.folder, "config.json"):
         raise ValueError("no config.json was found; check the name, and the network")
     # Left to find this out, transformers would ask a service on the hub to convert the weights.
@@ -255,10 +251,6 @@ def _load_transformer(files: ModelFiles, rules: Rules) -> tuple[Any, Any]:
 
 
 def _load_layer(files: ModelFiles, layer: dict[str, str]) -> Callable[[Any], Any]:
-    import torch
-    from safetensors.torch import load_file
-    from torch.nn import functional as F
-
     if layer["kind"] == "Normalize":
         return F.normalize
     if layer["activation"] not in _ACTIVATIONS:

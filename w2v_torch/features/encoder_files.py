@@ -9,6 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+lazy from huggingface_hub import hf_hub_download
+lazy from huggingface_hub.errors import EntryNotFoundError
+
 _POOLING_FLAGS = {  # how its versions before 6 name the modes, in the order that they are joined
     "pooling_mode_cls_token": "cls",
     "pooling_mode_max_tokens": "max",
@@ -31,9 +34,6 @@ class ModelFiles:
 
     def find(self, *parts: str) -> Path | None:
         """The file, downloaded if need be."""
-        from huggingface_hub import hf_hub_download
-        from huggingface_hub.errors import EntryNotFoundError
-
         file = PurePosixPath(*parts)
         if os.path.isdir(self.name):
             path = Path(self.name, file)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
+lazy from scipy import sparse
 
 from w2v_torch.features.ngrams import NGrams
 from w2v_torch.features.pairs import OVERLAP_NAMES, halves, overlaps
@@ -40,7 +41,7 @@ class Featurizer:
         shares: Any,
         held: np.ndarray,
         threads: int,
-    ) -> tuple["Featurizer", Any]:
+    ) -> tuple[Featurizer, Any]:
         """Scale the features by the training texts, and return those texts' rows too.
 
         `shares` gives each row's labels. Those of the `held` rows must not help to predict them.
@@ -131,8 +132,6 @@ class Featurizer:
 
 
 def _side_by_side(*blocks: Any) -> Any:
-    from scipy import sparse  # which a plain prediction does not wait for
-
     return sparse.hstack([sparse.csr_array(block) for block in blocks], "csr")
 
 
@@ -148,8 +147,6 @@ def relevance(rows: Any, shares: Any, held: np.ndarray) -> np.ndarray:
     A feature that only `held` rows have is judged by those. Its weights stay zero while they are
     held out, so it cannot give their labels away.
     """
-    from scipy import sparse
-
     ones = np.ones(rows.nnz, np.float32)
     present = sparse.csr_array((ones, rows.indices, rows.indptr), rows.shape)
     seen, unseen = (

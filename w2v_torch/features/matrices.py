@@ -84,10 +84,10 @@ def _count_contexts(
     words: np.ndarray, left: np.ndarray, right: np.ndarray, size: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Deal each word's contexts into its row, then fold the repeats within a row."""
-    ends = np.zeros(size + 1, np.int32)
+    sizes = np.zeros(size + 1, np.int32)
     for i, word in enumerate(words):
-        ends[word + 1] += left[i] + right[i]
-    ends = ends.cumsum()
+        sizes[word + 1] += left[i] + right[i]
+    ends = sizes.cumsum()
     columns = np.empty(ends[-1], np.int32)
     for i, word in enumerate(words):
         for j in range(i - left[i], i + right[i] + 1):

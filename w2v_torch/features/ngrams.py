@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 from w2v_torch.features import ngram_loops as loops
 from w2v_torch.features.ngram_loops import PAD
@@ -34,7 +35,7 @@ class NGrams:
     idf: Array | None = None
 
     @classmethod
-    def of(cls, tokens: Tokens, order: int, characters: tuple[int, int]) -> "NGrams":
+    def of(cls, tokens: Tokens, order: int, characters: tuple[int, int]) -> NGrams:
         """Every n-gram of the tokens, with its name."""
         owners = np.zeros(np.count_nonzero(tokens.ids == END), np.int32)
         grams, keys, _, _ = loops.collect(tokens.ids, word_codes(tokens.types), owners, order)
@@ -59,8 +60,6 @@ class NGrams:
 
     def rows(self, tokens: Tokens, threads: int = 1) -> Any:
         """A SciPy CSR array with a row for each document."""
-        from scipy.sparse import csr_array
-
         codes, lookup = word_codes(tokens.types), self.lookup()
         bags = self.subwords.rows(tokens.types)
 

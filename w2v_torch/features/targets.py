@@ -4,6 +4,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 from w2v_torch.errors import W2VError
 from w2v_torch.reading.columns import listed
@@ -33,7 +34,5 @@ def require_known_labels(labels: Ragged, names: list[str], known: int) -> None:
 
 def shares_of(labels: Ragged, classes: int) -> Any:
     """A sparse (rows, classes) array in which each row's labels share a total of one."""
-    from scipy.sparse import csr_array
-
     shares = (1 / labels.lengths.clip(min=1)).repeat(labels.lengths)
     return csr_array((shares, labels.values, labels.offsets), (len(labels.lengths), classes))

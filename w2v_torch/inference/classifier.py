@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy from torch import nn
 
 from w2v_torch.config import DataSettings
 from w2v_torch.config.choices import our_models
@@ -27,9 +28,7 @@ from w2v_torch.reading.label_sets import find_label
 from w2v_torch.reading.sources import Wanted, read_batches
 from w2v_torch.storage.checkpoint import Checkpoint
 from w2v_torch.threads import map_shares
-
-if TYPE_CHECKING:
-    from torch import nn
+lazy from w2v_torch.inference.modules import build, copy_weights, fill_weights, module_class
 
 MAX_ANSWERS = 100  # labels for one row, unless the caller asks for more
 _ROWS, _SCORES = 50_000, 1 << 22  # at most, that are predicted at a time
@@ -269,21 +268,19 @@ class Classifier(Result):
         leads = self._leads(slice(None), column)
         return self._ranked(np.arange(len(leads)), leads, k, self.featurizer.name)
 
-    def shrink(self, megabytes: float) -> "Classifier":
+    def shrink(self, megabytes: float) -> Classifier:
         """A new classifier with the weights that matter most, whose file takes at most so much."""
         small: Classifier = result_class("small_classifier").of(self, megabytes)
         return small
 
     @cached_property
-    def module(self) -> "nn.Module":
+    def module(self) -> nn.Module:
         """A copy of the trained module. It takes the rows that `features` makes."""
         module: Any = self._build_module()
         module.origin = replace(self, weight=None, bias=None, weights={})  # for `from_module`
         return module
 
     def _build_module(self) -> Any:
-        from w2v_torch.inference.modules import build, fill_weights, module_class
-
         keys, sizes = self.model_keys, (self.featurizer.size, len(self.labels))
         module = build(
             module_class(keys, self.own_class),
@@ -295,13 +292,11 @@ class Classifier(Result):
         return fill_weights(module, self.weights, assign=True)
 
     @classmethod
-    def from_module(cls, module: Any, like: "Classifier | None" = None) -> "Classifier":
+    def from_module(cls, module: Any, like: Classifier | None = None) -> Classifier:
         """A copy of a fine-tuned module, with the features, labels and temperature of `like`.
 
         By default, that is the classifier whose `.module` it was.
         """
-        from w2v_torch.inference.modules import copy_weights
-
         like = like or getattr(module, "origin", None)
         if not isinstance(like, Classifier) or not hasattr(module, "scores"):
             raise W2VError(
@@ -333,5 +328,5 @@ class Classifier(Result):
         return store_classifier(self)
 
     @classmethod
-    def from_checkpoint(cls, checkpoint: Checkpoint) -> "Classifier":
+    def from_checkpoint(cls, checkpoint: Checkpoint) -> Classifier:
         return cls(**classifier_fields(checkpoint))

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 from w2v_torch.errors import W2VError
 from w2v_torch.reading.cells import is_list, whole_text
@@ -29,8 +30,6 @@ def as_words(words: Iterable[Any]) -> list[str]:
 def as_table(table: Any) -> Any:
     """From an array, a tensor or an `nn.Embedding`. What may still change is copied."""
     if hasattr(table, "tocsr"):
-        from scipy.sparse import csr_array
-
         table = table.tocsr()
         return read_only(csr_array(table, dtype=np.float32, copy=table.data.flags.writeable))
     if isinstance(table, np.ndarray) and not table.flags.writeable:
@@ -40,7 +39,7 @@ def as_table(table: Any) -> Any:
     table = table.weight if hasattr(table, "forward") else table
     try:
         return read_only(np.array(_untensored(table), np.float32, order="C"))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise W2VError("the vectors must be a table of numbers, with a row for each word") from None
 
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import torch
+lazy from torch import nn
 
 from w2v_torch.hardware import usable_cores
 from w2v_torch.inference.chances import largest
@@ -21,9 +23,6 @@ from w2v_torch.storage import fasttext
 from w2v_torch.storage.checkpoint import Checkpoint
 from w2v_torch.storage.quantised import Quantised
 from w2v_torch.threads import map_shares
-
-if TYPE_CHECKING:
-    from torch import nn
 
 _CORES = usable_cores()
 
@@ -107,10 +106,8 @@ class FastTextClassifier(Classifier):
         return super()._ranked(columns[best], pushes[best], k, name)
 
     @cached_property
-    def module(self) -> "nn.Module":
+    def module(self) -> nn.Module:
         """From the ids of a text's rows to the output layer's scores."""
-        import torch
-
         inputs = torch.from_numpy(self._scorer.inputs.dense())
         bag = torch.nn.EmbeddingBag.from_pretrained(inputs, freeze=False)
         output = torch.nn.Linear(self.file.arguments.dim, len(self.labels), bias=False)
@@ -132,7 +129,7 @@ class FastTextClassifier(Classifier):
         return Checkpoint("fasttext_classifier", values, arrays, parts)
 
     @classmethod
-    def from_checkpoint(cls, checkpoint: Checkpoint) -> "FastTextClassifier":
+    def from_checkpoint(cls, checkpoint: Checkpoint) -> FastTextClassifier:
         values: dict[str, Any] = checkpoint.values | checkpoint.arrays
         values["arguments"] = fasttext.Arguments(**values["arguments"])
         for name, part in checkpoint.parts.items():

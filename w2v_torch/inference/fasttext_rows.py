@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 from w2v_torch.jit import inline, jit, kernel
 from w2v_torch.reading.cells import Document
@@ -76,8 +77,6 @@ class Bags:
         return data.replace(b"\n", b" ") + _LINE_END
 
     def __call__(self, texts: Texts, threads: int = 1) -> Any:
-        from scipy.sparse import csr_array  # which a plain prediction does not wait for
-
         bags = [_rows_of(self.line(text), self.lexicon).copy() for text in texts.first]
         sizes = np.array([len(bag) for bag in bags], int)
         lines, rows = np.arange(len(bags)).repeat(sizes), np.concatenate([sizes[:0], *bags])

@@ -34,7 +34,7 @@ class OutputLayer(NamedTuple):
     approximates: bool
 
     @classmethod
-    def of(cls, file: FastTextFile, prior: np.ndarray) -> "OutputLayer":
+    def of(cls, file: FastTextFile, prior: np.ndarray) -> OutputLayer:
         """A quantised model takes on fastText's approximations. A dense one is computed exactly."""
         loss, counts = file.arguments.loss, file.counts[len(file.words) :]
         children = build_tree(counts) if loss == HIERARCHICAL else np.empty((0, 2), np.int64)

@@ -138,7 +138,7 @@ class LanguageModel(Result):
         return Checkpoint(self.kind, values, self.weights)
 
     @classmethod
-    def from_checkpoint(cls, checkpoint: Checkpoint) -> "LanguageModel":
+    def from_checkpoint(cls, checkpoint: Checkpoint) -> LanguageModel:
         values = checkpoint.values
         tokenizer = Tokenizer.from_dict(values["tokenizer"])
         return cls(values["words"], tokenizer, checkpoint.arrays, values["settings"])

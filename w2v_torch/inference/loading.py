@@ -16,6 +16,9 @@ from w2v_torch.storage import fasttext, model2vec, word2vec
 from w2v_torch.storage.checkpoint import is_checkpoint, load_checkpoint
 from w2v_torch.storage.names import FILE_NAME
 from w2v_torch.storage.spelling import WrongEncodingError, codec_name
+lazy from w2v_torch.inference.fasttext_classifier import FastTextClassifier
+lazy from w2v_torch.inference.fasttext_vectors import from_fasttext
+lazy from w2v_torch.inference.vectors import Vectors, read_only
 
 log = logging.getLogger(__name__)
 
@@ -72,8 +75,6 @@ def _open(run: str | os.PathLike[str], encoding: str, module: Any, prefer_utf8: 
         return from_checkpoint(checkpoint, module)
     if start.startswith(fasttext.MAGIC):
         return _from_fasttext_file(fasttext.read_fasttext(path, encoding, prefer_utf8))
-    from w2v_torch.inference.vectors import Vectors, read_only
-
     if prefer_utf8 and encoding != "utf-8":
         with suppress(WrongEncodingError):
             words, table = word2vec.read_vectors(path, start, "utf-8")
@@ -84,10 +85,6 @@ def _open(run: str | os.PathLike[str], encoding: str, module: Any, prefer_utf8: 
 
 def _from_fasttext_file(file: fasttext.FastTextFile) -> Any:
     if file.arguments.model == fasttext.SUPERVISED:
-        from w2v_torch.inference.fasttext_classifier import FastTextClassifier
-
         return FastTextClassifier(file)
-    from w2v_torch.inference.fasttext_vectors import from_fasttext
-
     vectors = from_fasttext(replace(file, words=file.as_hashed(file.words)))
     return replace(vectors, words=file.words)

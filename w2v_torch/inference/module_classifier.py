@@ -6,18 +6,19 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+lazy import torch
+lazy from scipy import sparse
 
 from w2v_torch.errors import W2VError
 from w2v_torch.inference.classifier import Classifier
 from w2v_torch.inference.modules import evaluating, explained
+lazy from w2v_torch.models.sparse_rows import as_csr_tensor
 
 _NUMBERS = 1 << 25  # in the rows of one call, since a module may make them dense
 
 
 def module_rows(rows: Any, dtype: Any, device: Any) -> Any:
     """A SciPy CSR array as a user's module gets it: a CSR tensor that torch's layers take."""
-    from w2v_torch.models.sparse_rows import as_csr_tensor
-
     rows = rows.sorted_indices()
     rows.indices, rows.indptr = rows.indices.astype(np.int64), rows.indptr.astype(np.int64)
     return as_csr_tensor(rows, dtype, device)
@@ -25,8 +26,6 @@ def module_rows(rows: Any, dtype: Any, device: Any) -> Any:
 
 def module_scores(module: Any, rows: Any, classes: int) -> np.ndarray:
     """Of a SciPy CSR array."""
-    import torch
-
     like = next(iter(module.state_dict().values()))
     dtype = like.dtype if like.is_floating_point() else torch.float32
     step, parts = max(_NUMBERS // rows.shape[1], 1), [np.empty((0, classes))]
@@ -73,8 +72,6 @@ class ModuleClassifier(Classifier):
     @cached_property
     def _leads_alone(self) -> np.ndarray:
         """(features, labels): what each feature adds by itself to a text that has none."""
-        from scipy import sparse
-
         size = self.featurizer.size
         leads = self._leads_of(sparse.eye_array(size + 1, size, dtype=np.float32).tocsr())
         return np.asarray(leads[:-1] - leads[-1])

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+lazy import torch
 
 from w2v_torch.config.choices import IDENTITY, preset
 from w2v_torch.config.targets import dotted_name, import_target, parameters, taken_by
@@ -35,8 +36,6 @@ def build(
     kind: Any, sizes: Sequence[Any], keys: Mapping[str, Any], seed: int = 0, **more: Any
 ) -> Any:
     """`kind(*sizes, ...)`, with the user's own keys and those of ours that it names."""
-    import torch
-
     ours = preset("model", keys["name"])
     own = {name: value for name, value in keys.items() if name not in (*ours, *IDENTITY)}
     positional = list(parameters(kind))[: len(sizes)]
@@ -64,8 +63,6 @@ def copy_weights(module: Any) -> dict[str, np.ndarray]:
 
 def fill_weights(module: Any, weights: Mapping[str, np.ndarray], assign: bool = False) -> Any:
     """In place, where a kernel may hold views of them; or with `assign`, in their stored types."""
-    import torch
-
     state = {name: torch.tensor(array) for name, array in weights.items()}
     try:
         module.load_state_dict(state, assign=assign)
@@ -78,8 +75,6 @@ def fill_weights(module: Any, weights: Mapping[str, np.ndarray], assign: bool = 
 @contextmanager
 def explained(module: Any, call: str) -> Iterator[None]:
     """Say what a user's module was given when it failed. The cause keeps its traceback."""
-    import torch
-
     try:
         yield
     except (RuntimeError, TypeError, IndexError, ValueError, AttributeError) as error:
@@ -111,13 +106,11 @@ class Weights(Result):
     settings: dict[str, Any]
 
     def state_dict(self) -> dict[str, Any]:
-        import torch
-
         return {name: torch.tensor(array) for name, array in self.weights.items()}
 
     def to_checkpoint(self) -> Checkpoint:
         return Checkpoint(self.kind, {"settings": self.settings}, self.weights)
 
     @classmethod
-    def from_checkpoint(cls, checkpoint: Checkpoint) -> "Weights":
+    def from_checkpoint(cls, checkpoint: Checkpoint) -> Weights:
         return cls(checkpoint.arrays, checkpoint.values["settings"])

@@ -27,7 +27,7 @@ class RowTable(NamedTuple):
     dim: int
 
     @classmethod
-    def of(cls, matrix: Matrix) -> "RowTable":
+    def of(cls, matrix: Matrix) -> RowTable:
         dim = matrix.shape[1]
         if isinstance(matrix, Quantised):
             norms = (matrix.norm_codes, matrix.norms)

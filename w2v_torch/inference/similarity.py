@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+lazy from scipy import sparse
 
 from w2v_torch.errors import W2VError
 
@@ -46,8 +47,6 @@ class Table:
 
     @cached_property
     def _by_column(self) -> tuple[Any, np.ndarray]:
-        from scipy import sparse
-
         return sparse.csc_array(self.vectors), np.asarray(self.vectors.sum(axis=1), float)
 
     def check(self, measure: str) -> None:

@@ -74,7 +74,7 @@ class SmallClassifier(Classifier):
         return cls.from_checkpoint(stored_at(dear))
 
     @classmethod
-    def _like(cls, large: Classifier, featurizer: Featurizer, table: Any) -> "SmallClassifier":
+    def _like(cls, large: Classifier, featurizer: Featurizer, table: Any) -> SmallClassifier:
         bias = large.bias.astype(np.float32)
         state = sparse_state(table) | {"bias": bias, "loss.weight": np.ones_like(bias)}
         keys = {k: value for k, value in large.model_keys.items() if k in preset("model", _MODEL)}
@@ -95,7 +95,7 @@ class SmallClassifier(Classifier):
         return checkpoint
 
     @classmethod
-    def from_checkpoint(cls, checkpoint: Checkpoint) -> "Classifier":
+    def from_checkpoint(cls, checkpoint: Checkpoint) -> Classifier:
         checkpoint = copy.deepcopy(checkpoint)
         arrays, features = checkpoint.arrays, checkpoint.parts["features"].arrays
         weights = from_codes(arrays.pop("codes"), checkpoint.values.pop("largest"))

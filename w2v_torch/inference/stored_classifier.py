@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 from w2v_torch.features.encoder import Encoder
 from w2v_torch.features.featurizer import Embedder, Featurizer
@@ -19,8 +20,6 @@ from w2v_torch.text.tokenizer import Tokenizer
 
 def sparse_weight(state: dict[str, np.ndarray], labels: int) -> Any:
     """A SciPy array, from the state of a `SparseRegression`."""
-    from scipy.sparse import csr_array
-
     parts = (state["weight"][:, 0], state["labels"].astype(np.int32), state["starts"])
     return csr_array(parts, (len(state["starts"]) - 1, labels))
 

@@ -4,11 +4,13 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 from w2v_torch.inference.conversions import read_only
 from w2v_torch.inference.weighting import Weighting
 from w2v_torch.storage.checkpoint import Checkpoint
 from w2v_torch.text.tokenizer import Tokenizer
+lazy from w2v_torch.text.subwords import Subwords
 
 _CSR = ("data", "indices", "indptr")
 
@@ -40,13 +42,9 @@ def restore_vectors(kind: Any, checkpoint: Checkpoint) -> Any:
     values, arrays, subwords = checkpoint.values, dict(checkpoint.arrays), None
     vectors: Any = arrays.pop("vectors", arrays.get("input.weight"))
     if vectors is None:
-        from scipy.sparse import csr_array
-
         parts = tuple(arrays.pop(f"vectors.{name}") for name in _CSR)
         vectors = csr_array(parts, shape=(len(values["words"]), values["dim"]))
     if "subwords" in values:
-        from w2v_torch.text.subwords import Subwords
-
         min_n, max_n, buckets = values["subwords"]
         subwords = Subwords(min_n, max_n, buckets, arrays.pop("subwords"))
     counts, tokenizer = arrays.pop("counts", None), Tokenizer.from_dict(values["tokenizer"])

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+lazy import torch
 
 from w2v_torch.errors import UnknownWordError, W2VError
 from w2v_torch.hardware import usable_cores
@@ -20,6 +21,7 @@ from w2v_torch.reading.sources import read_documents
 from w2v_torch.storage import model2vec
 from w2v_torch.storage.checkpoint import Checkpoint
 from w2v_torch.threads import blocks_of, map_ahead
+lazy from w2v_torch.inference.word_modules import embed_words
 
 _CHARACTERS = 1 << 17  # on one thread at a time
 
@@ -82,8 +84,6 @@ class TokenVectors(Vectors):
     @cached_property
     def module(self) -> Any:
         """A copy of the module, to train further."""
-        import torch
-
         keys = self.model_keys or {"name": "distilled"}
         module = build(module_class(keys, self.own_class), self.vectors.shape, keys)
         if self.weights:
@@ -93,10 +93,8 @@ class TokenVectors(Vectors):
         module.origin = self
         return module
 
-    def with_module(self, module: Any, words: list[str]) -> "TokenVectors":
+    def with_module(self, module: Any, words: list[str]) -> TokenVectors:
         """The same tokenizer and settings, with what the module has learned."""
-        from w2v_torch.inference.word_modules import embed_words
-
         if words != self.words:
             raise W2VError("a table of tokens goes with its tokenizer, so give its own `words`")
         table = embed_words(module, np.arange(len(words)))
@@ -117,7 +115,7 @@ class TokenVectors(Vectors):
         model2vec.write_folder(Path(path).expanduser(), model)
 
     @classmethod
-    def from_model2vec(cls, folder: Path) -> "TokenVectors":
+    def from_model2vec(cls, folder: Path) -> TokenVectors:
         table, tokenizer, normalize = model2vec.read_folder(folder)
         token_ids = TokenIds(tokenizer)
         words = token_ids.vocabulary()
@@ -129,7 +127,7 @@ class TokenVectors(Vectors):
         return checkpoint
 
     @classmethod
-    def from_checkpoint(cls, checkpoint: Checkpoint) -> "TokenVectors":
+    def from_checkpoint(cls, checkpoint: Checkpoint) -> TokenVectors:
         plain, values = Vectors.from_checkpoint(checkpoint), checkpoint.values
         return cls(
             plain.words,

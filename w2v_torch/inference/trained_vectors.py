@@ -60,7 +60,7 @@ class TrainedVectors(Vectors):
         weights = super().module_weights.items()
         return {name: array for name, array in weights if name not in (CENTERS, NGRAM_MAP)}
 
-    def using(self, side: str) -> "TrainedVectors":
+    def using(self, side: str) -> TrainedVectors:
         if side not in ("input", "output", "sum", "balanced"):
             raise W2VError(f"{side!r} is not input, output, sum or balanced")
         weights = dict(self.weights)

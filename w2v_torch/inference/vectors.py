@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+lazy import torch
+lazy from torch import nn
 
 from w2v_torch.errors import UnknownWordError, W2VError, did_you_mean
 from w2v_torch.inference.candidates import allowed_rows
@@ -29,11 +31,18 @@ from w2v_torch.inference.weighting import Weighting, Whitening
 from w2v_torch.reading.cells import is_list, whole_text
 from w2v_torch.storage.checkpoint import Checkpoint
 from w2v_torch.text.tokenizer import Tokenizer
-
-if TYPE_CHECKING:
-    from torch import nn
-
-    from w2v_torch.text.subwords import Subwords
+lazy from w2v_torch.inference.documents import document_vectors
+lazy from w2v_torch.inference.exporting import export, write_projector_sample
+lazy from w2v_torch.inference.modules import build_for_words, fill_weights, module_class
+lazy from w2v_torch.inference.rows import search
+lazy from w2v_torch.inference.word_modules import (
+    embed_words,
+    has_our_tables,
+    name_of,
+    stored_weights,
+)
+lazy from w2v_torch.reading.sources import read_documents
+lazy from w2v_torch.text.subwords import Subwords
 
 
 class Origin(NamedTuple):
@@ -55,7 +64,8 @@ class Vectors(Result):
     vectors: Any  # (words, dim), read-only: a NumPy array, or a sparse one for model=cooccurrence
     counts: np.ndarray | None = None
     tokenizer: Tokenizer = Tokenizer(lowercase=False, is_guess=True)
-    subwords: "Subwords | None" = None
+    # Quoted, and with None first, or the dataclass would load the lazy name and so Numba.
+    subwords: "None | Subwords" = None  # noqa: UP037
     weights: dict[str, np.ndarray] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
     weighting: Weighting | None = None  # of a document's words; None: their plain mean
@@ -88,10 +98,8 @@ class Vectors(Result):
         read_only(self.vectors)
 
     @classmethod
-    def from_module(cls, module: Any, words: Iterable[Any]) -> "Vectors":
+    def from_module(cls, module: Any, words: Iterable[Any]) -> Vectors:
         """A copy of what a module has learned in a loop of one's own."""
-        from w2v_torch.inference.word_modules import name_of
-
         words, origin = as_words(words), getattr(module, "origin", None)
         if isinstance(origin, Vectors):  # a table of tokens, which needs its own tokenizer
             return result_class("token_vectors").with_module(origin, module, words)
@@ -106,9 +114,7 @@ class Vectors(Result):
         return cls.of_module(module, origin._replace(settings=settings | {"model": model}))
 
     @classmethod
-    def of_module(cls, module: Any, origin: Origin) -> "Vectors":
-        from w2v_torch.inference.word_modules import embed_words, has_our_tables, stored_weights
-
+    def of_module(cls, module: Any, origin: Origin) -> Vectors:
         words, counts, tokenizer, settings, weighting = origin
         weights = stored_weights(module)
         if has_our_tables(module):
@@ -286,9 +292,6 @@ class Vectors(Result):
 
     def embed(self, documents: Any, *, plain: bool = False) -> np.ndarray:
         """Each document's mean word vector, by `weighting` unless `plain`; zeros if it has none."""
-        from w2v_torch.inference.documents import document_vectors
-        from w2v_torch.reading.sources import read_documents
-
         if isinstance(documents, str):
             return np.asarray(document_vectors(self, [documents], plain)[0])
         texts = read_documents(documents, self.data_settings, self.index)
@@ -296,8 +299,6 @@ class Vectors(Result):
 
     def search(self, documents: Any, queries: Any, *, k: int = 10) -> list[Any]:
         """The closest documents as (position, cosine): a list for one query, or one for each."""
-        from w2v_torch.inference.rows import search
-
         return search(self, documents, queries, k)
 
     def context_probabilities(self, word: str) -> np.ndarray:
@@ -308,16 +309,12 @@ class Vectors(Result):
         """Each topic's likeliest words, with P(word | topic)."""
         raise W2VError("only model=topics has topics")
 
-    def to_embedding(self, freeze: bool = False) -> "nn.Embedding":
-        import torch
-
+    def to_embedding(self, freeze: bool = False) -> nn.Embedding:
         return torch.nn.Embedding.from_pretrained(torch.tensor(dense(self.vectors)), freeze=freeze)
 
     @cached_property
-    def module(self) -> "nn.Module":
+    def module(self) -> nn.Module:
         """A copy of the trained module, or an `nn.Embedding` for vectors that have none."""
-        from w2v_torch.inference.modules import build_for_words, fill_weights, module_class
-
         keys = {"dim": self.dim} | self.model_keys
         if "class" in keys or "output.weight" in self.weights:
             kind, seed = module_class(keys, self.own_class), self.settings.get("seed", 0)
@@ -337,20 +334,16 @@ class Vectors(Result):
         }
 
     def write_views(self, folder: Path) -> None:
-        from w2v_torch.inference.exporting import write_projector_sample
-
         write_projector_sample(self.words, self.vectors, folder)
 
     def export(self, path: str | os.PathLike[str], format: str | None = None) -> None:
         """Write another tool's format: by default word2vec, binary if the name ends in `.bin`."""
-        from w2v_torch.inference.exporting import export
-
         export(self, Path(path).expanduser(), format)
 
     def to_checkpoint(self) -> Checkpoint:
         return store_vectors(self)
 
     @classmethod
-    def from_checkpoint(cls, checkpoint: Checkpoint) -> "Vectors":
+    def from_checkpoint(cls, checkpoint: Checkpoint) -> Vectors:
         vectors: Vectors = restore_vectors(cls, checkpoint)
         return vectors

@@ -29,7 +29,7 @@ class Weighting:
     @classmethod
     def for_new_model(
         cls, vectors: Any, counts: np.ndarray, repeats: np.ndarray
-    ) -> "Weighting | None":
+    ) -> Weighting | None:
         """A word weighs more if it is rare, and if it `repeats` in a line, as a topic's words do.
 
         Sparse vectors are not whitened, so that a document's stays non-negative.

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+lazy from scipy.sparse import csr_array
 
 
 def as_csr_tensor(rows: Any, dtype: torch.dtype, device: torch.device | None = None) -> Tensor:
@@ -24,8 +25,6 @@ def as_csr_tensor(rows: Any, dtype: torch.dtype, device: torch.device | None = N
 def _transposed(rows: Any) -> Tensor:
     """Kept with the rows, since L-BFGS asks hundreds of times and torch would work it out anew."""
     if not hasattr(rows, "transposed"):
-        from scipy.sparse import csr_array
-
         parts = (rows.values(), rows.col_indices(), rows.crow_indices())
         matrix = csr_array(tuple(part.numpy() for part in parts), shape=rows.shape)
         rows.transposed = as_csr_tensor(matrix.T, rows.dtype)

@@ -6,6 +6,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+lazy import pyarrow.parquet
+lazy from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
 from w2v_torch.errors import W2VError
 from w2v_torch.reading.cells import whole_text
 from w2v_torch.reading.columns import Batch, find_places, missing
@@ -17,8 +20,6 @@ WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 
 def read_parquet(path: Path, columns: Sequence[str]) -> Iterator[Batch]:
     """With no `columns`, all of them."""
-    import pyarrow.parquet
-
     with open_bytes(path) as file:
         try:
             source = io.BytesIO(file.read()) if is_compressed(path) else file
@@ -49,8 +50,6 @@ def _decoded(value: Any) -> Any:
 
 def read_sheets(path: Path, passed_over: Counter[str]) -> Iterator[tuple[str, list[list[str]]]]:
     """The name and the rows of each sheet that a person sees."""
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
-
     with open_bytes(path) as file:
         try:
             book = CalamineWorkbook.from_filelike(io.BytesIO(file.read()))

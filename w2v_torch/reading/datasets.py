@@ -7,6 +7,8 @@ import logging
 import os
 import tempfile
 from pathlib import Path
+lazy from http.client import HTTPException
+lazy from urllib.request import Request, urlopen
 
 from w2v_torch.errors import W2VError
 
@@ -59,9 +61,6 @@ def labelled_rows(name: str) -> tuple[list[str], list[str], list[str]]:
 
 
 def _download_text8() -> Path:
-    from http.client import HTTPException  # here, so that other commands do not wait for them
-    from urllib.request import Request, urlopen
-
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     path = cache / "w2v_torch" / "text8.zip"
     try:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+lazy import pyarrow.csv
 
 from w2v_torch.errors import W2VError
 from w2v_torch.hardware import usable_cores
@@ -109,8 +110,6 @@ class DelimitedBody:
 
     def _parse(self, block: tuple[bytes, int]) -> tuple[Batch, int]:
         """The rows, and how many cells were missing at their ends."""
-        import pyarrow.csv
-
         uneven = []
 
         def set_aside(row: Any) -> str:

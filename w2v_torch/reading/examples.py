@@ -34,11 +34,11 @@ class Texts:
     def __len__(self) -> int:
         return len(self.first)
 
-    def __getitem__(self, rows: slice) -> "Texts":
+    def __getitem__(self, rows: slice) -> Texts:
         return Texts(self.first[rows], None if self.second is None else self.second[rows])
 
     @classmethod
-    def of(cls, batches: Iterable[Batch], data: DataSettings) -> "Texts":
+    def of(cls, batches: Iterable[Batch], data: DataSettings) -> Texts:
         columns: list[list[Document]] = [[] for _ in data.text_columns]
         for batch in batches:
             for documents, name in zip(columns, data.text_columns, strict=True):
@@ -64,7 +64,7 @@ class Examples:
         sizes = set(map(len, self.labels))
         return max(sizes, default=0) > 1 or self.is_split or (self.are_lists and 0 in sizes)
 
-    def complete(self, where: str, are_tags: bool) -> tuple["Examples", str]:
+    def complete(self, where: str, are_tags: bool) -> tuple[Examples, str]:
         """The rows that can train, and what the others lacked."""
         pairs = zip(self.texts.first, self.texts.second or self.texts.first, strict=True)
         keep = [_is_filled(first) and _is_filled(second) for first, second in pairs]
@@ -92,7 +92,7 @@ class Examples:
             "labels": list(self.labels[at]),
         }
 
-    def where(self, keep: Sequence[bool]) -> "Examples":
+    def where(self, keep: Sequence[bool]) -> Examples:
         def kept(column: Any) -> Any:
             return None if column is None else list(compress(column, keep))
 
@@ -195,7 +195,7 @@ def _as_weights(cells: list[Any], rows: int) -> list[float]:
             weights.append(
                 float(re.sub(r",(?!\d{3}$)", ".", cell) if isinstance(cell, str) else cell)
             )
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             weights.append(math.nan)
         if not 0 <= weights[-1] < math.inf:
             raise W2VError(

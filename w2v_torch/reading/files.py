@@ -16,6 +16,8 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
+lazy import pyarrow
+
 from w2v_torch.errors import W2VError
 
 BLOCK = 1 << 22  # bytes read, and characters tokenized, at a time
@@ -40,8 +42,6 @@ def _open_zip(path: Path) -> Any:
 
 
 def _open_with_arrow(path: Path) -> Any:
-    import pyarrow
-
     codec = {".zst": "zstd", ".lz4": "lz4"}[path.suffix.lower()]
     return io.BufferedReader(pyarrow.input_stream(path, compression=codec))
 

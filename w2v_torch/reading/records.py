@@ -6,6 +6,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+lazy import pyarrow.json
+
 from w2v_torch.errors import W2VError
 from w2v_torch.reading.cells import Number
 from w2v_torch.reading.columns import Batch, fold, matches, parts
@@ -16,7 +18,7 @@ _decode = json.JSONDecoder(parse_int=Number, parse_float=Number, strict=False).d
 def record_in(line: str) -> dict[str, Any] | None:
     try:
         value = _decode(line)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     return value if isinstance(value, dict) else None
 
@@ -55,8 +57,6 @@ def _by_pyarrow(
     block: str, path: Path, first: dict[str, Any], columns: Sequence[str]
 ) -> Batch | None:
     """It takes only the wanted fields, if every record has them as strings or whole numbers."""
-    import pyarrow.json
-
     names = list(first)
     found = [matches(names, part) for column in columns for part in parts(column, names)]
     if not found or not all(found):
@@ -93,7 +93,7 @@ def _from_document(value: Any, path: Path) -> Batch:
     rows = list(first) if isinstance(first, dict) else range(len(first))  # pandas writes dicts
     try:
         return Batch(path, list(value), [[cells[row] for row in rows] for cells in value.values()])
-    except (KeyError, TypeError):
+    except KeyError, TypeError:
         raise W2VError(f"{path} is neither a list of records nor an object of columns") from None
 
 

@@ -23,7 +23,7 @@ class Checkpoint:
     kind: str
     values: dict[str, Any]  # anything that JSON can hold
     arrays: dict[str, np.ndarray]
-    parts: dict[str, "Checkpoint"] = field(default_factory=dict)
+    parts: dict[str, Checkpoint] = field(default_factory=dict)
 
     def _manifest(self) -> dict[str, Any]:
         parts = {name: part._manifest() for name, part in self.parts.items()}

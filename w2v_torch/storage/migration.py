@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
+lazy from w2v_torch.features.ngram_loops import keys_of
+lazy from w2v_torch.text.subwords import word_codes
+
 
 def from_version_1(kind: str, values: dict[str, Any], arrays: dict[str, np.ndarray]) -> str:
     """Bring one part of a checkpoint up to date, in place, and return its kind."""
     if "tokenizer" in values:
         values["tokenizer"]["rules"] = 1
     if kind == "features":
-        from w2v_torch.features.ngram_loops import keys_of
-        from w2v_torch.text.subwords import word_codes
-
         arrays["keys"] = keys_of(arrays["grams"], word_codes(values["words"]))
         arrays["named"] = np.packbits(np.ones(len(arrays["keys"]), bool))
         if "standard" in arrays:

@@ -31,7 +31,7 @@ def _is_ours(path: Path) -> bool:
     try:
         with safe_open(path, "numpy") as file:
             return "w2v_torch" in (file.metadata() or {})
-    except (SafetensorError, OSError):
+    except SafetensorError, OSError:
         return False
 
 

@@ -103,7 +103,7 @@ def read_values(folder: Path, targets: Mapping[str, Any]) -> dict[str, Any]:
     """A run's settings, with the user's own `targets` for its model, optimizer and schedule."""
     try:
         values = yaml.safe_load((folder / CONFIG_NAME).read_text(encoding="utf-8"))
-    except (OSError, ValueError, yaml.YAMLError):
+    except OSError, ValueError, yaml.YAMLError:
         values = None
     if not isinstance(values, dict):
         raise W2VError(f"{folder} is not a run folder: it has no readable {CONFIG_NAME}")

@@ -26,7 +26,7 @@ class WrongEncodingError(W2VError):
 def codec_name(encoding: str) -> str:
     try:
         "".encode(encoding)  # unlike `lookup`, this refuses codecs that are not for text
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise W2VError(f"{encoding!r} is not an encoding; try utf-8, cp1252 or utf-16") from None
     return codecs.lookup(encoding).name.removesuffix("-sig")
 

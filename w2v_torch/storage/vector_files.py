@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 from numpy.lib.format import write_array_header_1_0
+lazy import pyarrow as pa
+lazy from pyarrow.parquet import ParquetWriter
 
 VECTOR_COLUMN = "vector"
 
@@ -26,9 +28,6 @@ def write_npy(path: Path, blocks: Iterable[Block], dim: int) -> int:
 
 def write_parquet(path: Path, blocks: Iterable[Block], dim: int, names: Sequence[str]) -> int:
     """`names` are those of the other columns. Return the number of rows."""
-    import pyarrow as pa
-    from pyarrow.parquet import ParquetWriter
-
     fields = [(name, pa.string()) for name in names]
     schema, rows = pa.schema([*fields, (VECTOR_COLUMN, pa.list_(pa.float32(), dim))]), 0
     with ParquetWriter(path, schema, use_dictionary=list(names)) as writer:

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
+lazy import pyarrow
+lazy from pyarrow import compute, csv
 
 from w2v_torch.errors import W2VError
 from w2v_torch.hardware import usable_cores
@@ -163,9 +165,6 @@ def _parse_rows(path: Path, rows: list[tuple[int, str]], dim: int) -> WordsAndVe
 
 
 def _parse_numbers(texts: Sequence[str], dim: int) -> np.ndarray | None:
-    import pyarrow
-    from pyarrow import compute
-
     if not all(map(str.isascii, texts)):
         return None
     cells = compute.split_pattern(pyarrow.array(texts, pyarrow.large_string()), " ")
@@ -179,9 +178,6 @@ def _parse_numbers(texts: Sequence[str], dim: int) -> np.ndarray | None:
 
 def number_lines(vectors: np.ndarray, separator: str) -> Iterator[bytes]:
     """Each row as the shortest text that reads back to the same bits."""
-    import pyarrow
-    from pyarrow import csv
-
     step = max(1, _ROWS // vectors.shape[1])
 
     def format_block(start: int) -> list[bytes]:

@@ -12,7 +12,7 @@ class Ragged(NamedTuple):
     values: np.ndarray  # int32
 
     @classmethod
-    def from_lengths(cls, lengths: np.ndarray, values: np.ndarray) -> "Ragged":
+    def from_lengths(cls, lengths: np.ndarray, values: np.ndarray) -> Ragged:
         offsets = np.zeros(len(lengths) + 1, np.int64)
         np.cumsum(lengths, out=offsets[1:])
         return cls(offsets, values.astype(np.int32, copy=False))
@@ -21,11 +21,11 @@ class Ragged(NamedTuple):
     def lengths(self) -> np.ndarray:
         return self.offsets[1:] - self.offsets[:-1]
 
-    def keep(self, mask: np.ndarray) -> "Ragged":
+    def keep(self, mask: np.ndarray) -> Ragged:
         """The same lists with only the values that `mask` marks."""
         return Ragged(np.flatnonzero(mask).searchsorted(self.offsets), self.values[mask])
 
-    def extended(self, more: "Ragged") -> "Ragged":
+    def extended(self, more: Ragged) -> Ragged:
         offsets = np.append(self.offsets, more.offsets[1:] + len(self.values))
         return Ragged(offsets, np.append(self.values, more.values))
 

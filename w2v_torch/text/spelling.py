@@ -7,6 +7,8 @@ import unicodedata
 from functools import cache
 from typing import Any
 
+lazy import regex
+
 RULES = 2
 
 # What a word processor puts in place of the keys that were pressed, and its soft hyphen.
@@ -46,8 +48,6 @@ DEPENDS_ON_NEIGHBOURS = (
 
 @cache
 def compiled(pattern: str) -> Any:
-    import regex
-
     return regex.compile(pattern, regex.VERSION1)
 
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+lazy import regex
+
 from w2v_torch.text.spelling import RULES, respell, word_pattern
 
 MAX_TOKEN = 1_000  # characters; a longer token is dropped and counted
@@ -27,8 +29,6 @@ _PATTERNS = {
 
 @cache
 def _pattern(name: str) -> Any:
-    import regex
-
     return regex.compile(_PATTERNS[name])
 
 

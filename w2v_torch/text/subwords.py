@@ -148,7 +148,7 @@ class Subwords:
     used: np.ndarray  # sorted; row i belongs to bucket used[i]
 
     @classmethod
-    def of(cls, words: Sequence[str], min_n: int, max_n: int, buckets: int) -> "Subwords":
+    def of(cls, words: Sequence[str], min_n: int, max_n: int, buckets: int) -> Subwords:
         hashes = np.sort(hash_ngrams(words, min_n, max_n, buckets).values)
         return cls(min_n, max_n, buckets, hashes[np.diff(hashes, prepend=-1) > 0])
 

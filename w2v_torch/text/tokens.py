@@ -48,7 +48,7 @@ class Tokens:
         ends = np.flatnonzero(self.ids == END)
         return Ragged(np.append(0, ends + 1), self.ids)
 
-    def of_documents(self, chosen: np.ndarray) -> "Tokens":
+    def of_documents(self, chosen: np.ndarray) -> Tokens:
         return Tokens(self.documents().concatenate(chosen), self.types)
 
     def text_keys(self) -> np.ndarray:

@@ -7,6 +7,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+lazy from tensorboard.compat.proto.event_pb2 import Event
+lazy from tensorboard.summary.writer.record_writer import RecordWriter
+lazy from torch.utils.tensorboard import summary
+
 from w2v_torch.config import Settings
 from w2v_torch.config.choices import as_yaml, flatten
 
@@ -38,8 +42,6 @@ class EventFile:
         self._append(step=step, session_log={"status": "START"})
 
     def add(self, figures: Mapping[str, float | str], step: int = 0) -> None:
-        from torch.utils.tensorboard import summary
-
         values = []
         for name, value in figures.items():
             if isinstance(value, str):
@@ -57,8 +59,6 @@ class EventFile:
         The list of columns is left out. TensorBoard would take the first run's for all the runs,
         and with none it makes one from them all.
         """
-        from torch.utils.tensorboard import summary
-
         values = dict(flatten(settings.to_dict()))
         shown = {"model": values.get("model.class", values["model.name"])}
         for name in settings.swept or settings.given:
@@ -77,9 +77,6 @@ class EventFile:
         self._append(summary=end)
 
     def _append(self, **fields: Any) -> None:
-        from tensorboard.compat.proto.event_pb2 import Event
-        from tensorboard.summary.writer.record_writer import RecordWriter
-
         if self.has_failed:  # a reader would stop at the record that was cut
             return
         event = Event(wall_time=time.time(), **fields)

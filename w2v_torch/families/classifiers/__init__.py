@@ -8,6 +8,7 @@ from w2v_torch.config.keys import key
 from w2v_torch.config.settings import Inputs
 from w2v_torch.config.targets import parameters
 from w2v_torch.errors import W2VError
+lazy from w2v_torch.families.classifiers.preparing import prepare
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,6 +71,4 @@ class ModelKeys(ModelSettings):
         return bool(self.rates) and is_heavy and settings.trainer.backend != "fused"
 
     def prepare(self, settings: Settings, inputs: Inputs, device: Any) -> Any:
-        from w2v_torch.families.classifiers.preparing import prepare
-
         return prepare(settings, inputs, device)

@@ -8,6 +8,7 @@ from w2v_torch.config.keys import key
 from w2v_torch.config.settings import Inputs
 from w2v_torch.errors import W2VError
 from w2v_torch.families.corpus_keys import VectorKeys
+lazy from w2v_torch.families.counting.fitting import fit
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +28,4 @@ class ModelKeys(VectorKeys):
         return super().unused(settings) | dict.fromkeys(of_ppmi, "without model.weighting=ppmi")
 
     def prepare(self, settings: Settings, inputs: Inputs, device: Any) -> Any:
-        from w2v_torch.families.counting.fitting import fit
-
         return fit(settings, inputs)

@@ -8,6 +8,7 @@ from w2v_torch.config.choices import preset
 from w2v_torch.config.keys import key
 from w2v_torch.config.settings import Inputs
 from w2v_torch.families.corpus_keys import CorpusKeys
+lazy from w2v_torch.families.distillation.preparing import prepare
 
 _OF_WORDS = ("min_count", "tokenizer", "lowercase", "phrases", "group_column")
 
@@ -32,6 +33,4 @@ class ModelKeys(CorpusKeys):
         return super().unused(settings) | unused
 
     def prepare(self, settings: Settings, inputs: Inputs, device: Any) -> Any:
-        from w2v_torch.families.distillation.preparing import prepare
-
         return prepare(settings, inputs, device)

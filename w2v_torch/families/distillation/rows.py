@@ -3,6 +3,7 @@
 import string
 
 import numpy as np
+lazy from sklearn.linear_model import Ridge
 
 from w2v_torch.inference.similarity import unit
 
@@ -35,8 +36,6 @@ def starting_rows(
     read: np.ndarray, alone: np.ndarray, inputs: np.ndarray, shares: np.ndarray
 ) -> np.ndarray:
     """`alone` are the teacher's vectors of the `read` tokens. `inputs` predict the others'."""
-    from sklearn.linear_model import Ridge
-
     alone = alone - alone.mean(axis=0)
     inputs = unit(inputs)
     rows = Ridge(alpha=0.1).fit(inputs[read], alone).predict(inputs)

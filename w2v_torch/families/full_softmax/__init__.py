@@ -8,6 +8,7 @@ from w2v_torch.config.keys import key
 from w2v_torch.config.settings import Inputs
 from w2v_torch.errors import W2VError
 from w2v_torch.families import windows
+lazy from w2v_torch.families.full_softmax.preparing import prepare
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +28,4 @@ class ModelKeys(windows.ModelKeys):
         return super().settle(settings).where("optimizer", weight_decay=decay)
 
     def prepare(self, settings: Settings, inputs: Inputs, device: Any) -> Any:
-        from w2v_torch.families.full_softmax.preparing import prepare
-
         return prepare(settings, inputs, device)

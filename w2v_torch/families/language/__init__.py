@@ -8,6 +8,8 @@ from w2v_torch.config.keys import key
 from w2v_torch.config.settings import Inputs
 from w2v_torch.errors import W2VError
 from w2v_torch.families.corpus_keys import CorpusKeys
+lazy from w2v_torch.families.corpora import read_corpus
+lazy from w2v_torch.inference.language_model import SENTENCE_END, UNKNOWN, LanguageModel
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,9 +24,6 @@ class ModelKeys(CorpusKeys):
         return super().settle(settings)
 
     def prepare(self, settings: Settings, inputs: Inputs, device: Any) -> Any:
-        from w2v_torch.families.corpora import read_corpus
-        from w2v_torch.inference.language_model import SENTENCE_END, UNKNOWN, LanguageModel
-
         corpus = read_corpus(settings, inputs, unknown=UNKNOWN)
         arrays = self.definition(corpus, self.order, self.smoothing == "kneser_ney", self.discount)
         words = [*corpus.words, SENTENCE_END]

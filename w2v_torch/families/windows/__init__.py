@@ -9,6 +9,7 @@ from w2v_torch.config.keys import key
 from w2v_torch.config.settings import Inputs
 from w2v_torch.errors import W2VError
 from w2v_torch.families.corpus_keys import VectorKeys
+lazy from w2v_torch.families.windows.preparing import prepare
 
 FULL_RATE_NEGATIVES, FULL_RATE_WINDOW = 20, 10  # beyond these, the default rate is lowered
 
@@ -62,6 +63,4 @@ class ModelKeys(VectorKeys):
         return super().unused(settings) | dict.fromkeys(of_ngrams, "with model.max_n=0")
 
     def prepare(self, settings: Settings, inputs: Inputs, device: Any) -> Any:
-        from w2v_torch.families.windows.preparing import prepare
-
         return prepare(settings, inputs, device)

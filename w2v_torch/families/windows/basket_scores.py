@@ -69,7 +69,7 @@ def _has_groups(model: Vectors, source: Any, data: DataSettings) -> bool:
     try:
         batch = next(read_batches(source, data, Wanted(others=[column], every_column=True)))
         return bool(batch.texts(column))
-    except (W2VError, StopIteration):
+    except W2VError, StopIteration:
         return False
 
 

@@ -17,6 +17,7 @@ from w2v_torch.kernels.simd import padded_zeros
 from w2v_torch.kernels.window_parts import MERGE_EVERY, Places, Tables
 from w2v_torch.text.sampler import Windows
 from w2v_torch.training.step import KernelError, Step
+lazy from w2v_torch.kernels import negative_sampling_cuda as cuda
 
 HOT_ROWS = 512
 LONGEST_ROW = 4_096  # the CPU kernel unrolls its loops over a row
@@ -96,7 +97,7 @@ class CudaWindowStep(_WindowStep):
             self._prepare(task)
             batch = task.draw(np.arange(1), 0)
             self(Windows(*(torch.as_tensor(part) for part in batch)), 1, 0.0)
-        except (W2VError, torch.OutOfMemoryError):
+        except W2VError, torch.OutOfMemoryError:
             raise
         except Exception as error:  # Triton, the C compiler and the driver each have theirs
             reason = f"{type(error).__name__}: {error}".strip().splitlines()[-1]
@@ -105,8 +106,6 @@ class CudaWindowStep(_WindowStep):
             ) from error
 
     def _prepare(self, task: WindowTask) -> None:
-        from w2v_torch.kernels import negative_sampling_cuda as cuda
-
         model = task.settings.model
         tile = cuda.choose_tile(model.window, model.dim, cuda.shared_memory(task.device))
         if tile is None:

@@ -29,7 +29,7 @@ class Ranks:
         self.rank, self.size = (dist.get_rank(), dist.get_world_size()) if joined else (0, 1)
 
     @classmethod
-    def join(cls, device: torch.device) -> "Ranks":
+    def join(cls, device: torch.device) -> Ranks:
         if not dist.is_initialized():
             backend = "nccl" if device.type == "cuda" else "gloo"
             with _as_one_line(f"cannot meet the other ranks; {_NAME_THE_NETWORK}"):
