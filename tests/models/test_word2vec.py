@@ -5,6 +5,7 @@ import torch
 import w2v_torch as w2v
 from tests.support import LECTURE, make_task
 from w2v_torch.models import CBOW, FastText, SkipGram, SkipGramSoftmax
+from w2v_torch.models.row_products import RowProducts
 
 
 def randomized(module):
@@ -74,3 +75,24 @@ def test_a_module_learns_in_a_loop_of_ones_own(make):
 def test_subwords_of_ten_words_take_little_room(tmp_path):
     w2v.train(LECTURE, model="fasttext", epochs=2).save("model.safetensors")
     assert (tmp_path / "model.safetensors").stat().st_size < 1e6
+
+
+def test_row_products_have_the_gradients_of_finite_differences():
+    generator = torch.Generator().manual_seed(0)
+    left, right = (torch.randn(2, n, 5, generator=generator).double() for n in (3, 4))
+    operands = (left.requires_grad_(), right.requires_grad_())
+    assert torch.autograd.gradcheck(RowProducts.apply, operands, check_batched_grad=True)
+    assert torch.autograd.gradgradcheck(RowProducts.apply, operands)
+
+
+def test_a_module_has_the_same_gradients_under_autocast_and_torch_func():
+    module = SkipGram(5, dim=4)
+    module.output.weight.data = torch.arange(20.0).view(5, 4) / 20
+    batch = (torch.tensor([0, 1]), torch.tensor([[2, 3], [4, -1]]), torch.tensor([[3], [0]]))
+    weights = dict(module.named_parameters())
+    expected = torch.func.grad(lambda w: torch.func.functional_call(module, w, batch))(weights)
+    with torch.autocast("cpu"):
+        loss = module(*batch)
+    loss.backward()
+    for name, weight in weights.items():
+        torch.testing.assert_close(weight.grad, expected[name], atol=0.01, rtol=0)

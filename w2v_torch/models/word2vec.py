@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from w2v_torch.models.row_products import RowProducts
 from w2v_torch.text.ragged import Ragged
 
 
@@ -55,9 +56,9 @@ class WordPredictor(nn.Module):
     def _contrast(self, inputs: Tensor, center: Tensor, noise: Tensor) -> Tensor:
         """-log σ(input · center) - Σ log σ(-input · noise), for inputs of (windows, n, dim)."""
         targets = self.output(torch.column_stack([center, noise]))
-        scores = targets @ inputs.transpose(1, 2)
-        is_noise = torch.arange(targets.shape[1], device=scores.device)[:, None] > 0
-        return F.softplus(scores * (2 * is_noise - 1)).sum(1)
+        scores = RowProducts.apply(inputs, targets)
+        is_noise = torch.arange(targets.shape[1], device=scores.device) > 0
+        return F.softplus(scores * (2 * is_noise - 1)).sum(-1)
 
     def _contrast_mean(
         self, inputs: Tensor, present: Tensor, center: Tensor, noise: Tensor
