@@ -1,3 +1,4 @@
+import gc
 import os
 
 # Tests run side by side, and torch's idle threads would spin in each other's way.
@@ -7,6 +8,8 @@ import pytest
 import torch
 
 from w2v_torch.cli.main import main
+
+gc.set_threshold(200_000)  # or Python searches torch's objects again and again as Numba compiles
 
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"
