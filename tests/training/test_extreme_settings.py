@@ -49,8 +49,7 @@ def test_a_resumed_run_keeps_the_rate_in_its_folder(tmp_path):
 def test_a_wide_window_is_spelled_out_only_where_it_trains(model):
     task = make_task(zipf_line(6_000), model=model, dim=7, window=1000)
     with torch.profiler.profile(profile_memory=True) as profile:
-        with torch.no_grad():
-            task.validate()
+        task.validate()
         list(task.losses(task.draw(np.array([100]), 0), 1))
     assert max(event.cpu_memory_usage for event in profile.events()) < 10e6
 
